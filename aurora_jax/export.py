@@ -1,25 +1,21 @@
 """A forecaster as StableHLO, by `jax.export`: it runs without tracing the network, on the platforms chosen."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Array, Float
-from safetensors.numpy import save_file
 
 from aurora_jax import batching, engine, inference, jobs
-from aurora_jax.config import AuroraConfig
 from aurora_jax.errors import AuroraError
-from aurora_jax.files import atomic_path
+from aurora_jax.files import check_new_folder, check_version, new_folder, read_json, write_json
 from aurora_jax.forecaster import Forecaster, floored, summarise
 from aurora_jax.history import Forecast, History
 from aurora_jax.nn import Inputs
 from aurora_jax.nn.folding import fold
-from aurora_jax.weights.folder import check_new_folder, check_version, read_json
-from aurora_jax.weights.tensors import TensorFile
+from aurora_jax.weights.folder import read_config
+from aurora_jax.weights.tensors import TensorFile, save_tensors
 
 FORMAT = "aurora-jax-export"
 FORMAT_VERSION = 1
@@ -40,7 +36,6 @@ def export_forecaster(
         raise AuroraError("An exported program has one shape, so set the forecaster's context_length and token_length.")
     if not platforms or not set(platforms) <= set(PLATFORMS):
         raise AuroraError(f"platforms must be a list of some of {', '.join(PLATFORMS)}, not {platforms!r}.")
-    folder = Path(folder).expanduser()
     check_new_folder(folder)
 
     model, work = forecaster.model, forecaster.plan([History(np.zeros(forecaster.context_length))], horizon)
@@ -65,12 +60,10 @@ def export_forecaster(
         "seed": int(forecaster.seed),
         "allow_negative": bool(forecaster.allow_negative),
     }
-    with atomic_path(folder) as draft:
-        draft.mkdir()
-        (draft / _SETTINGS).write_text(json.dumps(settings, indent=2) + "\n", encoding="utf-8")
+    with new_folder(folder) as draft:
+        write_json(draft / _SETTINGS, settings)
         (draft / _PROGRAM).write_bytes(exported.serialize())
-        save_file({str(index): np.ascontiguousarray(array) for index, array in enumerate(weights)}, draft / _WEIGHTS)
-        (draft / _WEIGHTS).chmod((draft / _SETTINGS).stat().st_mode)
+        save_tensors(draft / _WEIGHTS, {str(index): array for index, array in enumerate(weights)})
 
 
 class ExportedForecaster:
@@ -78,9 +71,9 @@ class ExportedForecaster:
 
     def __init__(self, folder: str | Path):
         folder = Path(folder).expanduser()
-        settings: dict[str, Any] = read_json(folder / _SETTINGS, "an exported forecaster")
-        check_version(settings, FORMAT_VERSION)
-        self.settings, self.config = settings, AuroraConfig.from_dict(settings["model"])
+        settings = read_json(folder / _SETTINGS, "an exported forecaster")
+        check_version(folder / _SETTINGS, settings.get("format_version"), FORMAT_VERSION)
+        self.settings, self.config = settings, read_config(settings)
         self.exported = jax.export.deserialize(bytearray((folder / _PROGRAM).read_bytes()))
         *weights, tokens, _, _, _ = self.exported.in_avals
         rows, self.num_samples, future, _ = self.exported.out_avals[0].shape

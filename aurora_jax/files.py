@@ -1,20 +1,80 @@
-"""Writing files and folders so that a reader sees all of one or nothing."""
+"""What the stored formats share: JSON with a version, and writes of which a reader sees all or nothing."""
 
 import contextlib
+import json
+import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+from aurora_jax.errors import AuroraError
 
 
 @contextlib.contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path with the same name, and move what was written there to `path` on success.
 
-    A file replaces a file. A folder replaces only an empty folder. Missing parent folders are made.
+    A file replaces a file, and a folder only an empty folder; either keeps the old one's permissions. Missing parent
+    folders are made.
     """
     path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
         draft = Path(scratch, path.name)
         yield draft
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
+
+
+@contextlib.contextmanager
+def new_folder(folder: str | Path) -> Iterator[Path]:
+    """Yield an empty scratch folder, which on success becomes `folder`."""
+    with atomic_path(check_new_folder(folder)) as draft:
+        draft.mkdir()
+        yield draft
+
+
+def check_new_folder(folder: str | Path) -> Path:
+    """The path with `~` expanded, unless `new_folder` could not write it. Call this before any long work."""
+    folder = Path(folder).expanduser()
+    place = folder.resolve()
+    if place.exists() and (not place.is_dir() or any(place.iterdir())):
+        raise AuroraError(f"{folder} already exists and is not empty. Remove it, or choose another folder.")
+    parent = next(parent for parent in place.parents if parent.exists())
+    writable = parent.is_dir() and os.access(parent, os.W_OK)
+    if place.exists() and (os.path.ismount(place) or place == Path.cwd() or not writable):
+        raise AuroraError(f"{place} cannot be replaced. Name a new folder inside it, such as {folder / 'new'}.")
+    if not writable:
+        raise AuroraError(f"Cannot write {folder}: {parent} is not a folder that can be written to.")
+    return folder
+
+
+def read_json(path: Path, kind: str) -> dict[str, Any]:
+    """The JSON object that makes a folder `kind` of thing, such as "a model folder"."""
+    if not path.is_file():
+        raise AuroraError(f"{path.parent} is not {kind}: it has no {path.name}.")
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise AuroraError(f"{path} is not valid JSON: {error}.") from error
+    if not isinstance(content, dict):
+        raise AuroraError(f"{path} must hold a JSON object.")
+    return content
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """Write an object for people to read too."""
+    path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def check_version(path: Path, version: Any, current: int) -> None:
+    """Refuse a file whose format version is not the `current` one."""
+    if type(version) is int and version > current:
+        raise AuroraError(
+            f"{path}: format version {version} is newer than this release's ({current}). Upgrade aurora-jax."
+        )
+    if version != current:
+        raise AuroraError(f"{path}: expected format version {current}, not {version!r}.")

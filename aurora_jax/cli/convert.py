@@ -6,6 +6,8 @@ from typing import Literal
 
 import tyro
 
+from aurora_jax.files import check_new_folder
+
 logger = logging.getLogger(__name__)
 
 
@@ -20,8 +22,7 @@ def run(
         to: The layout to write.
     """
     from aurora_jax.model import load_model
-    from aurora_jax.weights.folder import check_new_folder
 
-    check_new_folder(folder.expanduser())  # before a long download
+    check_new_folder(folder)  # before a long download
     load_model(source).save(folder, layout=to)
     logger.info("Wrote %s to %s.", source, folder)

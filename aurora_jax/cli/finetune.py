@@ -1,6 +1,5 @@
 """`aurora-jax finetune`."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -8,8 +7,7 @@ from typing import Annotated
 from tyro.conf import Suppress, arg
 
 from aurora_jax.cli.options import ModelOptions, TableOptions
-from aurora_jax.errors import AuroraError
-from aurora_jax.tables import check_output
+from aurora_jax.files import check_new_folder
 from aurora_jax.training.settings import Finetuning
 
 
@@ -38,14 +36,7 @@ def run(
         horizon: How many steps the model will forecast.
         output: A new or empty folder for the model. Give it to other commands as --model DIR.
     """
-    output = output.expanduser()
-    if output.exists() and (output.is_file() or any(output.iterdir())):
-        raise AuroraError(f"{output} already exists and is not empty. Remove it, or choose another folder.")
-    check_output(output / "config.json")
-    # The finished folder takes the place of the empty one. Find out now, not after training, if it cannot.
-    place = output.resolve()
-    if place.exists() and (os.path.ismount(place) or place == Path.cwd() or not os.access(place.parent, os.W_OK)):
-        raise AuroraError(f"{place} cannot be replaced. Name a new folder inside it, such as {output / 'model'}.")
+    output = check_new_folder(output)
     table = data.read()
 
     from aurora_jax.training.finetune import finetune

@@ -9,7 +9,6 @@ model/         the result, once training is complete
 
 import dataclasses
 import hashlib
-import json
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,7 +18,7 @@ import jax
 from etils import epath
 
 from aurora_jax.errors import AuroraError
-from aurora_jax.files import atomic_path
+from aurora_jax.files import atomic_path, check_version, read_json, write_json
 from aurora_jax.model import Aurora
 from aurora_jax.training.checkpoints import latest_step
 from aurora_jax.training.data.corpus import MANIFEST
@@ -58,19 +57,10 @@ class RunFolder:
         return build(Recipe, self._read_record().get("recipe"), "recipe")
 
     def _read_record(self) -> dict[str, Any]:
-        if not self._record.exists():
-            raise AuroraError(f"{self.path} is not a training run: it has no run.json.")
-        try:
-            record = json.loads(self._record.read_text())
-        except ValueError as error:
-            raise AuroraError(f"{self._record} is damaged: {error}") from error
-        if not isinstance(record, dict) or record.get("format") != FORMAT:
+        record = read_json(self._record, "a training run")
+        if record.get("format") != FORMAT:
             raise AuroraError(f"{self._record} was not written by aurora-jax.")
-        if record.get("version") != VERSION:
-            raise AuroraError(
-                f"{self.path} is in run format version {record.get('version')}, and this aurora-jax reads version "
-                f"{VERSION}. Upgrade aurora-jax."
-            )
+        check_version(self._record, record.get("version"), VERSION)
         return record
 
     def claim(self, recipe: Recipe) -> None:
@@ -93,12 +83,11 @@ class RunFolder:
                 )
         elif jax.process_index() == 0:
             record = {"format": FORMAT, "version": VERSION, "recipe": dataclasses.asdict(recipe), "corpus": corpus}
-            text = json.dumps(record, indent=2)
             if self._in_bucket:
-                self._record.write_text(text)  # an object appears whole
+                write_json(self._record, record)  # an object appears whole
             else:
                 with atomic_path(Path(self._record)) as draft:
-                    draft.write_text(text)
+                    write_json(draft, record)
 
     def write_model(self, model: Aurora) -> None:
         """Write the result. A bucket cannot rename a folder, so there `config.json` goes last and marks the end."""

@@ -1,4 +1,4 @@
-"""A module's arrays by name, and safetensors files read strictly."""
+"""A module's arrays by name, and safetensors files, which are read strictly."""
 
 import hashlib
 from collections.abc import Callable, Collection, Mapping
@@ -9,11 +9,14 @@ import jax
 import numpy as np
 from flax import nnx
 from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
 
 from aurora_jax.errors import AuroraError
 
 Module = TypeVar("Module", bound=nnx.Module)
 Shape = tuple[int, ...]
+
+_FLOATS = ("F16", "BF16", "F32", "F64")
 
 
 class _OneKey(nnx.Rngs):
@@ -38,7 +41,7 @@ def filled(module: Module, read: Callable[[str], np.ndarray]) -> Module:
     graph, state = nnx.split(module)
 
     def fill(path: tuple, variable: nnx.Variable) -> nnx.Variable:
-        return variable.replace(jax.device_put(np.ascontiguousarray(read(".".join(map(str, path))), np.float32)))
+        return variable.replace(jax.device_put(np.asarray(read(".".join(map(str, path))), np.float32, order="C")))
 
     return nnx.merge(graph, nnx.map_state(fill, state))
 
@@ -50,6 +53,18 @@ def fingerprint(module: nnx.Module) -> str:
         digest.update(name.encode())
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Any], metadata: dict[str, str] | None = None) -> None:
+    """Write a safetensors file with the permissions of any new file. The library alone would make it private."""
+    path.touch()
+    mode = path.stat().st_mode
+    try:
+        # The library copies each array's memory without regard to its strides.
+        save_file({name: np.asarray(array, order="C") for name, array in tensors.items()}, path, metadata)
+    except SafetensorError as error:  # which a full disk raises too
+        raise OSError(f"Could not write {path.name}: {error}") from error
+    path.chmod(mode)
 
 
 class TensorFile:
@@ -68,11 +83,9 @@ class TensorFile:
     def read(self, name: str) -> np.ndarray:
         """One tensor. The file is mapped anew each time, since pages of a mapping count as memory until it closes."""
         with safe_open(self.path, "numpy") as file:
+            if (dtype := file.get_slice(name).get_dtype()) not in _FLOATS:
+                raise AuroraError(f"{self.path}: tensor {name} holds {dtype} values. Quantised weights are not read.")
             tensor = file.get_tensor(name)
-        if tensor.dtype.kind in "biu":
-            raise AuroraError(
-                f"{self.path}: tensor {name} holds {tensor.dtype} values. Quantised weights are not read."
-            )
         if not np.isfinite(tensor).all():
             raise AuroraError(f"{self.path}: tensor {name} holds NaN or infinite values.")
         return tensor

@@ -8,13 +8,13 @@ import huggingface_hub
 import ml_dtypes
 import numpy as np
 import pytest
+from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from aurora_jax import AuroraError, load_model
 from aurora_jax.cli import main
 from aurora_jax.config import PRESETS
-from aurora_jax.weights import folder as model_folder
-from aurora_jax.weights import torch_layout
+from aurora_jax.weights import tensors, torch_layout
 
 NAME = "flow.input.kernel"
 
@@ -41,8 +41,8 @@ def offline(monkeypatch):
 
 
 def edit_tensors(folder, changes):
-    tensors = load_file(folder / "model.safetensors") | changes
-    save_file({name: array for name, array in tensors.items() if array is not None}, folder / "model.safetensors")
+    arrays = load_file(folder / "model.safetensors") | changes
+    save_file({name: array for name, array in arrays.items() if array is not None}, folder / "model.safetensors")
 
 
 def edit_config(folder, change):
@@ -66,7 +66,8 @@ def test_a_saved_model_loads_offline_with_its_tokenizer(folder, tiny_model):
         ({"stray": np.ones(1, "f")}, "extra tensors: stray"),
         ({NAME: np.ones((32, 48), "f")}, rf"{NAME} has shape \(32, 48\), expected \(48, 32\)"),
         ({NAME: np.full((48, 32), np.nan, "f")}, f"{NAME} holds NaN"),
-        ({NAME: np.ones((48, 32), np.int8)}, f"{NAME} holds int8"),
+        ({NAME: np.ones((48, 32), np.int8)}, f"{NAME} holds I8"),
+        ({NAME: np.ones((48, 32), ml_dtypes.float8_e4m3fn)}, f"{NAME} holds F8_E4M3"),
     ],
 )
 def test_a_wrong_tensor_is_named(folder, changes, message):
@@ -94,7 +95,7 @@ def test_a_truncated_file_is_named(folder, kept):
     ("change", "message"),
     [
         (lambda s: s.update(format_version=2), "format version 2 is newer"),
-        (lambda s: s.pop("format_version"), "expected format_version 1"),
+        (lambda s: s.pop("format_version"), "expected format version 1"),
         (lambda s: s.pop("format"), "does not describe an Aurora model"),
         (lambda s: s["model"].update(depth=3), "Unknown model setting 'depth'"),
         (lambda s: s["model"].update(width="wide"), "width must be a positive whole number"),
@@ -153,11 +154,11 @@ def test_a_hub_id_fetches_only_the_models_own_files(saved, tiny_model, monkeypat
 
 
 def test_a_failed_write_leaves_nothing(tiny_model, tmp_path, monkeypatch):
-    def fill_the_disk(tensors, path, metadata):
+    def fill_the_disk(arrays, path, metadata):
         path.write_bytes(b"half")
-        raise OSError("No space left on device")
+        raise SafetensorError("I/O error: No space left on device")
 
-    monkeypatch.setattr(model_folder, "save_file", fill_the_disk)
+    monkeypatch.setattr(tensors, "save_file", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         tiny_model.save(tmp_path / "model")
     assert not list(tmp_path.iterdir())

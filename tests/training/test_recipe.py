@@ -100,7 +100,7 @@ def test_a_run_does_not_resume_on_a_rewritten_corpus(tmp_path):
 def test_a_newer_run_format_is_refused(started):
     record = started.path / "run.json"
     record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 2}))
-    with pytest.raises(AuroraError, match="run format version 2"):
+    with pytest.raises(AuroraError, match="format version 2 is newer"):
         started.claim(read_recipe(SMOKE))
 
 
