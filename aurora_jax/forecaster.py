@@ -93,6 +93,8 @@ class Forecaster:
                 if (shape, job.text is None) not in done:
                     done.add((shape, job.text is None))
                     self.samples([example] * count, horizon)
+        if not all(without_text for _, without_text in done):
+            self.model.require_text().warm_up()
 
     def scaling(self, histories: Sequence[History]) -> list[tuple[float, float]]:
         """The mean and the deviation by which `embed` standardises each history."""
@@ -133,11 +135,15 @@ class Forecaster:
         jobs.check_count("The horizon", horizon, jobs.MAX_HORIZON)
         return [self._job(history, horizon, index) for index, history in enumerate(histories)]
 
+    def lengths(self, values: Float[np.ndarray, " time"], season: int | None, horizon: int) -> tuple[int, int]:
+        """The context length and the token length for a series that has a known value."""
+        recent = values[: np.flatnonzero(~np.isnan(values))[-1] + 1][-(self.context_length or len(values)) :]
+        token_length = self.token_length or choose_token_length(recent, season, horizon)
+        return self.context_length or CONTEXT_TOKENS * token_length, token_length
+
     def _job(self, history: History, horizon: int, index: int) -> jobs.Job:
         values = jobs.as_values(history.values, repr(history.name) if history.name else str(index))
-        recent = values[: np.flatnonzero(~np.isnan(values))[-1] + 1][-(self.context_length or len(values)) :]
-        token_length = self.token_length or choose_token_length(recent, history.season, horizon)
-        context_length = self.context_length or CONTEXT_TOKENS * token_length
+        context_length, token_length = self.lengths(values, history.season, horizon)
         seed = jobs.series_seed(self.seed, history.name)
         job = jobs.plan(values, horizon, token_length, self.model.config, seed, context_length=context_length)
         if history.text and history.text.strip():

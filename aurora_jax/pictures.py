@@ -10,11 +10,6 @@ from PIL import Image, ImageOps
 from aurora_jax.errors import AuroraError
 
 
-def as_list(pictures: Any) -> list[Any]:
-    """One picture, or a list or four-dimensional array of them, as a list."""
-    return list(pictures) if isinstance(pictures, list | tuple) or getattr(pictures, "ndim", 0) == 4 else [pictures]
-
-
 def to_pixels(picture: Any, size: int, *, as_published: bool = False) -> Float[np.ndarray, "size size 3"]:
     """Resize a file, a PIL image or an array (channels first or last; 0 to 255, or 0 to 1) and scale it to [-1, 1].
 

@@ -2,9 +2,10 @@
 
 import functools
 import logging
+import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +23,15 @@ if TYPE_CHECKING:
 
 _LENGTH_STEP = 32
 _CHARACTERS_PER_TOKEN = 200  # more than any token has, so cutting here first only spares the tokenizer a book
+_LOADING = threading.RLock()
+
+
+class _loaded_once(functools.cached_property):
+    """From Python 3.12 on, `cached_property` lets every thread that comes early load its own copy."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        with _LOADING:
+            return super().__get__(instance, owner)
 
 
 class Tokens(NamedTuple):
@@ -46,12 +56,12 @@ class TextEncoder:
         """The states of plain strings."""
         return self.encode([self.tokenize(text) for text in texts])
 
-    @functools.cached_property
+    @_loaded_once
     def tokenizer_folder(self) -> Path:
         """Where the vocabulary lies."""
         return weights.find_tokenizer(self._folder, self.config)
 
-    @functools.cached_property
+    @_loaded_once
     def tokenizer(self) -> "PreTrainedTokenizerBase":
         """The class is named, not looked up, so that no code comes from the folder."""
         logging.getLogger("transformers").addFilter(lambda record: "PyTorch was not found" not in str(record.msg))
@@ -59,7 +69,7 @@ class TextEncoder:
 
         return BertTokenizer.from_pretrained(self.tokenizer_folder)
 
-    @functools.cached_property
+    @_loaded_once
     def tower(self) -> Bert:
         """The model's own tower, or the Hub's if it keeps none."""
         return self._stored_tower or weights.load_bert(self.config)
@@ -67,13 +77,17 @@ class TextEncoder:
     def tokenize(self, text: str, length: int | None = None) -> Tokens:
         """Cut or pad to `length` tokens, the opening and closing marks included."""
         length = length or self.config.max_tokens
+        text = " ".join(text.split())[: length * _CHARACTERS_PER_TOKEN]
+        text = text.encode(errors="ignore").decode()  # half an emoji, which JSON can hold, stops the tokenizer
         # Cut and padded here: the tokenizer keeps those options as state, which threads would share.
-        words = self.tokenizer(
-            " ".join(text.split())[: length * _CHARACTERS_PER_TOKEN], add_special_tokens=False, verbose=False
-        )["input_ids"]
+        words = self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
         ids = (self.tokenizer.cls_token_id, *words[: length - 2], self.tokenizer.sep_token_id)
         padding = length - len(ids)
         return Tokens(ids + (self.tokenizer.pad_token_id,) * padding, (1,) * len(ids) + (0,) * padding, (0,) * length)
+
+    def warm_up(self) -> None:
+        """Load the tokenizer and the tower, and compile the tower for texts of every length."""
+        self([". " * marks for marks in (*range(0, self.config.max_tokens, _LENGTH_STEP), self.config.max_tokens)])
 
     def encode(self, texts: Sequence[Tokens]) -> Text:
         """The states of tokenized texts, as NumPy arrays of `max_tokens` positions."""

@@ -51,7 +51,7 @@ def finetune(forecaster: Forecaster, table: Sequence[Series], horizon: int, **se
     run = RunConfig(plan.steps, batch_size, forecaster.seed, keep_best=True, log_every=every, validate_every=every)
 
     model = forecaster.model
-    training, validation, bucket = split_by_time(table, horizon, plan.holdout, forecaster)
+    training, validation, bucket, seen = split_by_time(table, horizon, plan.holdout, forecaster)
     logger.info("fine-tuning %s: %d training and %d validation windows", model.source, len(training), len(validation))
     features = None
     if bucket.text:
@@ -78,7 +78,8 @@ def finetune(forecaster: Forecaster, table: Sequence[Series], horizon: int, **se
         logger.info("kept step %d: validation CRPS %.4g, down from %.4g", outcome.kept_step, after, before)
     else:
         logger.warning("no step beat the validation CRPS of %s, %.4g, so its weights are kept", model.source, before)
-    return Aurora(network, source=f"{model.source} (fine-tuned)", folder=model.folder, compute=model.compute), outcome
+    source = f"{model.source} (fine-tuned)"
+    return Aurora(network, source=source, folder=model.folder, compute=model.compute, seen=seen), outcome
 
 
 def crps(samples: Float[Array, "batch samples *shape"], target: Float[Array, "batch *shape"]) -> Float[Array, "..."]:

@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -10,7 +11,7 @@ from aurora_jax import jobs
 from aurora_jax.errors import AuroraError
 from aurora_jax.forecaster import Forecaster
 from aurora_jax.history import History
-from aurora_jax.series.lengths import CONTEXT_TOKENS
+from aurora_jax.seen import Seen, record
 from aurora_jax.tables import Series
 from aurora_jax.training.data import Bucket, Window
 
@@ -39,13 +40,21 @@ class Windows:
         return Window(history.values, series.values[cutoff:end][: self._horizon], token_length, history.text)
 
 
-def split_by_time(
-    table: Sequence[Series], horizon: int, holdout: float, forecaster: Forecaster
-) -> tuple[Windows, Windows, Bucket]:
-    """Training windows, validation windows and a shape that holds them all, with the lengths `forecaster` will use.
+class Split(NamedTuple):
+    """The windows, a shape that holds them all, and what a model will have seen after training on them."""
+
+    training: Windows
+    validation: Windows
+    bucket: Bucket
+    seen: Seen
+
+
+def split_by_time(table: Sequence[Series], horizon: int, holdout: float, forecaster: Forecaster) -> Split:
+    """Windows with the lengths that `forecaster` will use.
 
     The last `holdout` of each series, and at least one horizon, is for validation. Training sees none of it.
     """
+    seen = dict(forecaster.model.seen)
     training, validation = Windows(horizon), Windows(horizon)
     context_tokens = future_tokens = 1
     has_text = False
@@ -55,8 +64,7 @@ def split_by_time(
         end = int(np.flatnonzero(~np.isnan(series.values))[-1]) + 1
         values = series.values[:end]
         (job,) = forecaster.plan([History(values, series.name, series.season)], horizon)
-        token_length = job.context().decode.shape[1]
-        context_length = forecaster.context_length or CONTEXT_TOKENS * token_length
+        context_length, token_length = forecaster.lengths(values, series.season, horizon)
         # Not the job's tokens: a gap may shorten the last context and not the earlier ones.
         context_tokens = max(context_tokens, jobs.count_tokens(min(context_length, end), token_length))
         future_tokens = max(future_tokens, job.future)
@@ -68,6 +76,7 @@ def split_by_time(
         early = early[early >= min(context_length, boundary // 3)]  # later forecasts will have long contexts too
         training.add(series, early, boundary, context_length, token_length)
         validation.add(series, late[(late >= boundary) & (late <= end - horizon)], end, context_length, token_length)
+        record(seen, series, boundary, end)
 
     if not len(training):
         raise AuroraError(
@@ -76,7 +85,7 @@ def split_by_time(
         )
     if not len(validation):
         raise AuroraError("There is nothing to validate on: near its end, every series is constant or missing.")
-    return training, validation, Bucket(context_tokens, future_tokens, text=has_text)
+    return Split(training, validation, Bucket(context_tokens, future_tokens, text=has_text), seen)
 
 
 def usable_cutoffs(

@@ -45,8 +45,22 @@ def read_network(folder: Path) -> AuroraNetwork:
     return filled(shapes, file.read)
 
 
+def read_seen(folder: Path) -> dict[str, list[float]]:
+    """What a model was fine-tuned on, as `aurora_jax.seen` records it."""
+    seen = read_json(folder / CONFIG, "a model folder").get("seen", {})
+    if not isinstance(seen, dict) or not all(
+        isinstance(times, list) and list(map(type, times)) == [float] * 3 for times in seen.values()
+    ):
+        raise AuroraError(f"{folder / CONFIG}: 'seen' must hold three times for each series.")
+    return seen
+
+
 def write_folder(
-    network: AuroraNetwork, folder: str | Path, tokenizer: Path | None, layout: Literal["jax", "torch"] = "jax"
+    network: AuroraNetwork,
+    folder: str | Path,
+    tokenizer: Path | None,
+    layout: Literal["jax", "torch"] = "jax",
+    seen: dict[str, list[float]] | None = None,
 ) -> None:
     """Write a new folder, whole or not at all, with a copy of the tokenizer files in the folder `tokenizer`."""
     if layout not in ("jax", "torch"):
@@ -55,6 +69,8 @@ def write_folder(
         settings, tensors = torch_layout.write_config(network.config), torch_layout.write_tensors(network)
     else:
         settings = {"format": FORMAT, "format_version": FORMAT_VERSION, "model": network.config.to_dict()}
+        if seen:
+            settings["seen"] = seen
         tensors = named_arrays(network)
     with new_folder(folder) as draft:
         write_json(draft / CONFIG, settings)

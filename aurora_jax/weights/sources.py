@@ -1,7 +1,9 @@
 """From a model source (`mini`, a folder or a Hub id) to files on disk."""
 
+import os
 import re
 from pathlib import Path
+from typing import Any
 
 from aurora_jax.config import TextConfig
 from aurora_jax.errors import AuroraError
@@ -10,12 +12,15 @@ CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 TOKENIZER = ("tokenizer.json", "vocab.txt", "tokenizer_config.json")
 
+_QUIET_SECONDS = 2
 _MINI = Path(__file__).parents[1] / "pretrained" / "mini"
 _ALTERNATIVES = "Use 'mini', which ships with the package, or a model folder."
 
 
 def locate(source: str | Path) -> Path:
     """The folder of a model source, downloaded if it is on the Hub."""
+    if not isinstance(source, str | os.PathLike):
+        raise AuroraError(f"Name the model as 'mini', a folder or a Hub id, not as {source!r}.")
     if source == "mini":
         return _MINI
     folder = Path(source).expanduser()
@@ -23,7 +28,7 @@ def locate(source: str | Path) -> Path:
         return folder
     if folder.is_file():
         raise AuroraError(f"{source} is a file. Give the folder that holds {CONFIG} and {WEIGHTS}.")
-    if isinstance(source, Path) or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source):
+    if not isinstance(source, str) or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source):
         raise AuroraError(f"There is no folder {str(source)!r}, and it is not a Hub id (owner/name). {_ALTERNATIVES}")
     return fetch(source, CONFIG, WEIGHTS, *TOKENIZER, advice=f"No folder has that name either. {_ALTERNATIVES}")
 
@@ -39,10 +44,20 @@ def fetch(repository: str, *files: str, advice: str) -> Path:
     """A folder with those of `files` that a Hub repository has, cached by the Hub's client. A folder is its own."""
     if Path(repository).is_dir():
         return Path(repository)
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import errors, snapshot_download, utils
+
+    class SlowDownloads(utils.tqdm):
+        """The client's own bar also counts files that are in its cache, and writes to a log as to a terminal."""
+
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **{"disable": None, **options, "delay": _QUIET_SECONDS})
 
     try:
-        return Path(snapshot_download(repository, allow_patterns=list(files)))
+        return Path(snapshot_download(repository, allow_patterns=list(files), tqdm_class=SlowDownloads))
+    except errors.RepositoryNotFoundError as error:
+        raise AuroraError(
+            f"The Hugging Face Hub has no model {repository!r}, or it needs a token (HF_TOKEN). {advice}"
+        ) from error
     except Exception as error:  # the client lets its transport's errors through, and they share no other base
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise AuroraError(f"Could not reach {repository!r} on the Hugging Face Hub ({reason}). {advice}") from error

@@ -96,6 +96,7 @@ def test_a_truncated_file_is_named(folder, kept):
     [
         (lambda s: s.update(format_version=2), "format version 2 is newer"),
         (lambda s: s.pop("format_version"), "expected format version 1"),
+        (lambda s: s.update(seen={"a": [1.0]}), "three times for each series"),
         (lambda s: s.pop("format"), "does not describe an Aurora model"),
         (lambda s: s["model"].update(depth=3), "Unknown model setting 'depth'"),
         (lambda s: s["model"].update(width="wide"), "width must be a positive whole number"),
@@ -132,6 +133,7 @@ def test_a_source_that_is_no_model_is_named(folder):
         folder.parent: "has no config.json",
         folder / "vocab.txt": "is a file",
         folder / "absent": "There is no folder",
+        None: "not as None",
         "Mini": "not a Hub id",
     }
     for source, message in sources.items():
@@ -147,7 +149,7 @@ def test_an_unreachable_hub_names_the_alternatives():
 def test_a_hub_id_fetches_only_the_models_own_files(saved, tiny_model, monkeypatch):
     asked = []
     monkeypatch.setattr(
-        huggingface_hub, "snapshot_download", lambda _, allow_patterns: asked.extend(allow_patterns) or saved
+        huggingface_hub, "snapshot_download", lambda _, allow_patterns, **__: asked.extend(allow_patterns) or saved
     )
     assert load_model("someone/aurora").fingerprint == tiny_model.fingerprint
     assert "model.safetensors" in asked and all(name.endswith((".json", ".txt", ".safetensors")) for name in asked)

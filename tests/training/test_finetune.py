@@ -8,7 +8,8 @@ from aurora_jax import AuroraPipeline
 from aurora_jax.cli import main
 from aurora_jax.errors import AuroraError
 from aurora_jax.forecaster import Forecaster
-from aurora_jax.model import load_model
+from aurora_jax.model import Aurora, load_model
+from aurora_jax.seen import seen_steps
 from aurora_jax.tables import to_series
 from aurora_jax.training.finetune import crps, finetune
 from aurora_jax.training.split import split_by_time, usable_cutoffs
@@ -31,7 +32,7 @@ def wave(length, seed=0):
 
 def test_training_never_sees_what_validation_forecasts(tiny_model):
     table = to_series(frame(np.arange(100.0), 1000 + np.arange(40.0)))
-    training, validation, bucket = split_by_time(table, 12, 0.2, Forecaster(tiny_model, **LENGTHS))
+    training, validation, bucket, _ = split_by_time(table, 12, 0.2, Forecaster(tiny_model, **LENGTHS))
     seen = {value for window in training for value in (*window.context, *window.future)}
     scored = {value for window in validation for value in window.future}
     assert seen == {*range(80), *range(1000, 1028)}  # a fifth of one, and a whole horizon of the other
@@ -40,9 +41,28 @@ def test_training_never_sees_what_validation_forecasts(tiny_model):
     assert (bucket.context, bucket.future, bucket.text) == (2, 1, False)
 
 
+def test_a_saved_model_knows_which_steps_of_a_later_table_it_has_seen(tiny_model, tmp_path):
+    df = frame(wave(130), wave(70), wave(50))
+    earlier = df[(df["item_id"] != "s2") & df["timestamp"].between("2024-01-11", "2024-04-19")]  # steps 10 to 109
+    seen = split_by_time(to_series(earlier), 12, 0.2, Forecaster(tiny_model, **LENGTHS)).seen
+    Aurora(tiny_model.network, folder=tiny_model.folder, seen=seen).save(tmp_path / "model")
+    model = load_model(tmp_path / "model")
+
+    def steps(df, seen=model.seen):
+        return [seen_steps(seen, series) for series in to_series(df)]
+
+    assert steps(df) == [(90, 110), (58, 70), (0, 0)]
+    assert steps(df[100:130]) == [(0, 10)]
+    assert steps(df[:50]) == [(50, 50)]
+    assert steps(df[:8]) == steps(df[:130].rename(columns={"target": "other"})) == [(0, 0)]
+    assert "s0" not in (tmp_path / "model/config.json").read_text().partition('"seen"')[2]
+    again = split_by_time(to_series(df[:60]), 12, 0.2, Forecaster(model, **LENGTHS)).seen
+    assert steps(df, again) == steps(df)
+
+
 def test_windows_have_the_lengths_that_a_forecast_will_use(tiny_model):
     table, forecaster = to_series(frame(wave(2000))), Forecaster(tiny_model)
-    _, validation, bucket = split_by_time(table, 60, 0.2, forecaster)
+    _, validation, bucket, _ = split_by_time(table, 60, 0.2, forecaster)
     (job,) = forecaster.plan(table.histories(), 60)
     assert validation[0].token_length == job.context().decode.shape[1]
     assert (bucket.context, bucket.future) == (job.tokens, job.future)
@@ -50,7 +70,7 @@ def test_windows_have_the_lengths_that_a_forecast_will_use(tiny_model):
 
 def test_a_window_has_only_the_notes_written_before_its_future(tiny_model):
     table = to_series(frame(np.arange(100.0)).assign(note=[None] * 50 + ["strike"] + [None] * 49), text="note")
-    training, _, bucket = split_by_time(table, 12, 0.2, Forecaster(tiny_model, **LENGTHS))
+    training, _, bucket, _ = split_by_time(table, 12, 0.2, Forecaster(tiny_model, **LENGTHS))
     assert bucket.text
     assert {(window.context[-1] >= 50, window.text) for window in training} == {(False, None), (True, "strike")}
 
@@ -117,6 +137,7 @@ def test_the_command_writes_a_model_that_forecasts_unseen_steps_better(tiny_mode
         return np.abs(forecast["predictions"] - values[300:]).mean()
 
     tuned = load_model(tmp_path / "tuned")
+    assert seen_steps(tuned.seen, to_series(frame(values))[0]) == (240, 300)
     assert error(tuned) < 0.5 * error(tiny_model)
     before, after = named_arrays(tiny_model.network), named_arrays(tuned.network)
     fixed = [name for name in before if name.startswith("bert") or name.endswith((".mean", ".var"))]

@@ -1,0 +1,104 @@
+"""The arguments of the PyTorch package's `generate`, checked and turned into the parts of jobs."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from aurora_jax import jobs, pictures, series
+from aurora_jax.config import AuroraConfig
+from aurora_jax.errors import AuroraError
+from aurora_jax.text import TextEncoder, Tokens
+
+
+def histories(inputs: Any) -> list[Float[np.ndarray, " time"]]:
+    """The rows of `inputs`, which may differ in length."""
+    rows = inputs if isinstance(inputs, list | tuple) else np.atleast_1d(inputs)
+    if not len(rows) or np.isscalar(rows[0]) or rows[0] is None:
+        raise AuroraError("inputs must be shaped (batch, length), with at least one row. For one series, pass x[None].")
+    return [jobs.as_values(row, str(index)) for index, row in enumerate(rows)]
+
+
+def published_jobs(
+    rows: Sequence[np.ndarray], horizon: int, token_length: int, config: AuroraConfig, seed: int, standardise: bool
+) -> list[jobs.Job]:
+    """Jobs that share one period, and each have their own noise."""
+    if len({len(row) for row in rows}) > 1:
+        raise AuroraError("as_published finds one period for the whole batch, so all rows need the same length.")
+    period = series.shared_period(rows, config, standardise=standardise)
+    return [
+        jobs.Job(
+            functools.partial(series.prepare_as_published, row, token_length, config, period, standardise=standardise),
+            tokens=jobs.count_tokens(len(row), token_length),
+            future=jobs.count_tokens(horizon, token_length),
+            steps=slice(horizon),
+            seed=jobs.series_seed(seed, str(index)),
+        )
+        for index, row in enumerate(rows)
+    ]
+
+
+def strings(
+    texts: str | Sequence[str | None] | None, encoder: Callable[[], TextEncoder], length: int, as_published: bool
+) -> list[Callable[[], Tokens] | None]:
+    """`text_inputs`. The encoder is asked for only if there is a text."""
+    texts = list(texts) if np.iterable(texts) and not isinstance(texts, str) else [texts]
+    if wrong := [text for text in texts if not isinstance(text, str | None)]:
+        raise AuroraError(f"text_inputs must hold strings, not {wrong[0]!r}.")
+    return [
+        functools.partial(encoder().tokenize, text, length)
+        if text is not None and (as_published or text.strip())
+        else None
+        for text in texts
+    ]
+
+
+def tokenized(ids: Any, mask: Any, segments: Any) -> list[Callable[[], Tokens] | None]:
+    """`text_input_ids`, with their mask and token types."""
+    ids = _token_rows(ids)
+    mask = ids != 0 if mask is None else _token_rows(mask)
+    segments = np.zeros_like(ids) if segments is None else _token_rows(segments)
+    if ids.ndim != 2 or not ids.shape == mask.shape == segments.shape:
+        raise AuroraError(
+            "Token ids, mask and token types must share one shape, (batch, tokens); "
+            f"they have {ids.shape}, {mask.shape} and {segments.shape}."
+        )
+    texts = np.stack([ids, mask, segments], axis=1).astype(int).tolist()
+    return [functools.partial(Tokens, *map(tuple, text)) for text in texts]
+
+
+def images(given: Any, size: int, as_published: bool) -> list[Callable[[], np.ndarray] | None]:
+    """`vision_inputs`: none, one picture, or a list or four-dimensional array of them."""
+    if given is None:
+        return [None]
+    several = isinstance(given, list | tuple) or getattr(given, "ndim", 0) == 4
+    read = functools.partial(pictures.to_pixels, size=size, as_published=as_published)
+    return [functools.partial(read, picture) for picture in (given if several else [given])]
+
+
+def noises(noise: Any, shape: tuple[int, ...]) -> Sequence[np.ndarray | None]:
+    """Each series' part of `noise`."""
+    if noise is None:
+        return [None] * shape[0]
+    noise = np.asarray(noise, np.float32)
+    if noise.shape != shape:
+        raise AuroraError(f"noise must be (batch, samples, future tokens, columns) = {shape}, not {noise.shape}.")
+    if not np.isfinite(noise).all():
+        raise AuroraError("noise holds NaN or infinite values.")
+    return list(noise)
+
+
+def for_each(items: list[Any], count: int, name: str) -> list[Any]:
+    """One item for each of `count` series, given that many or one for all."""
+    if len(items) not in (1, count):
+        raise AuroraError(f"There are {len(items)} {name} for {count} series. Give one, or one for each.")
+    return items * count if len(items) == 1 else items
+
+
+def _token_rows(rows: Any) -> np.ndarray:
+    try:
+        return np.atleast_2d(np.asarray(rows, np.int64))
+    except (TypeError, ValueError) as error:
+        raise AuroraError("Token ids, masks and types must be whole numbers, in rows padded to one length.") from error
