@@ -102,7 +102,7 @@ def _rows_that_fit(config: AuroraConfig, tokens: int, future: int, samples: int,
     vision = config.vision
     values = (
         (max(samples, 8 * config.flow_blocks) * future + tokens) * config.width  # the flow, or else its adaLN terms
-        + (vision.image_size // vision.patch_size) ** 2 * vision.mlp_width
+        + ((vision.image_size // vision.patch_size) ** 2 * vision.mlp_width if vision else 0)
         + config.heads * (tokens + future) ** 2
     )
     return _round_up(capacity // values + 1, 2) // 2 or 1

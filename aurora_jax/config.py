@@ -3,9 +3,12 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args, get_origin
 
 from aurora_jax.errors import AuroraError
+
+SWITCHES = ("guided_attention", "metric", "flow_start", "fusion")
+"""The fields of `AuroraConfig` that swap a part of the paper's design for another."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,12 @@ class AuroraConfig:
         norm: The normalisation of the encoder and the condition decoder.
         distilled_tokens: How many tokens the image and the text are each reduced to.
         published_steps: Steps of the sampler under `as_published`.
+        vision: None for a model that draws no period image, and refuses pictures.
         text: None for a model that has not learned from text, and so refuses it.
+        guided_attention: Whether the image and the text bias the encoder's attention. That takes both.
+        metric: Whether that bias has the learned matrix W, or the identity in its place.
+        flow_start: "gaussian" starts the flow from noise alone, with no bank of prototypes and no retriever.
+        fusion: How the image and the text join the series: a name in `aurora_jax.nn.fusion`, or a registered one.
     """
 
     token_len: int = 48
@@ -87,17 +95,24 @@ class AuroraConfig:
     retriever_decoder_layers: int = 1
     flow_blocks: int = 3
     published_steps: int = 50
-    vision: VisionConfig = dataclasses.field(default_factory=lambda: VisionConfig())
+    vision: VisionConfig | None = dataclasses.field(default_factory=lambda: VisionConfig())
     text: TextConfig | None = dataclasses.field(default_factory=lambda: TextConfig())
+    guided_attention: bool = True
+    metric: bool = True
+    flow_start: Literal["prototypes", "gaussian"] = "prototypes"
+    fusion: str = "aurora"
 
     def __post_init__(self) -> None:
         _check_fields(self)
         if self.width % (2 * self.heads):
             raise AuroraError(f"width ({self.width}) must be an even multiple of heads ({self.heads}).")
-        if self.norm not in ("batch", "layer"):
-            raise AuroraError(f"norm must be 'batch' or 'layer', not {self.norm!r}.")
         if not (isinstance(self.dropout, int | float) and 0 <= self.dropout < 1):
             raise AuroraError(f"dropout must be at least 0 and below 1, not {self.dropout!r}.")
+
+    @property
+    def image_size(self) -> int:
+        """The side of the image in the network's inputs. Without a vision tower, one unread pixel holds its place."""
+        return self.vision.image_size if self.vision else 1
 
     def to_dict(self) -> dict[str, Any]:
         """The config as plain JSON values."""
@@ -107,14 +122,14 @@ class AuroraConfig:
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """The inverse of `to_dict`. Missing keys take their defaults.
 
-        TOML has no null, so `text = false` and `vision.source = false` stand for None.
+        TOML has no null, so `false` stands for None as `text`, `vision` or `vision.source`.
         """
         values = dict(values)
-        if "vision" in values:
-            vision = _build(VisionConfig, values["vision"])
+        for name, kind in ("vision", VisionConfig), ("text", TextConfig):
+            if name in values:
+                values[name] = None if values[name] in (None, False) else _build(kind, values[name])
+        if vision := values.get("vision"):
             values["vision"] = dataclasses.replace(vision, source=vision.source or None)
-        if "text" in values:
-            values["text"] = None if values["text"] in (None, False) else _build(TextConfig, values["text"])
         return _build(cls, values)
 
 
@@ -132,6 +147,11 @@ def _check_fields(config: Any) -> None:
         value = getattr(config, field.name)
         if field.type is int and (type(value) is not int or value < 1):
             raise AuroraError(f"{field.name} must be a positive whole number, not {value!r}.")
+        if field.type in (bool, str) and type(value) is not field.type:
+            kind = "true or false" if field.type is bool else "a string"
+            raise AuroraError(f"{field.name} must be {kind}, not {value!r}.")
+        if get_origin(field.type) is Literal and value not in (options := get_args(field.type)):
+            raise AuroraError(f"{field.name} must be {' or '.join(map(repr, options))}, not {value!r}.")
 
 
 def _check_multiple(config: Any, whole: str, part: str) -> None:

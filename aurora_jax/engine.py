@@ -39,18 +39,22 @@ class Compute:
             "highest", GPUs round the factors to TF32; TPUs take three bfloat16 passes at "high" and one at "default".
         flow_steps: Calls of the flow decoder for each sample.
         devices: By default, all of this process's.
+        solver: The way along the flow. The others than the default are for comparison: their intervals run narrow.
     """
 
     dtype: Dtype = "float32"
     precision: Precision = "highest"
     flow_steps: int = sampling.FLOW_STEPS
     devices: Sequence[Any] | None = None
+    solver: sampling.SolverName = "predictor_corrector"
 
     def __post_init__(self) -> None:
         if self.dtype not in ("float32", "bfloat16"):
             raise AuroraError(f"dtype must be 'float32' or 'bfloat16', not {self.dtype!r}.")
         if self.precision not in ("highest", "high", "default"):
             raise AuroraError(f"precision must be 'highest', 'high' or 'default', not {self.precision!r}.")
+        if self.solver not in tuple(sampling.SOLVERS):
+            raise AuroraError(f"solver must be one of {', '.join(sampling.SOLVERS)}, not {self.solver!r}.")
         check_count("flow_steps", self.flow_steps, MAX_FLOW_STEPS, least=2)
         if self.devices is not None and not _are_local(self.devices):
             raise AuroraError(
@@ -68,6 +72,7 @@ class Program(NamedTuple):
 
     structure: Any
     precision: Precision
+    solver: sampling.SolverName
     flow_steps: int
     capacity: int
     as_published: bool = False
@@ -79,7 +84,7 @@ class Program(NamedTuple):
         solver = (
             sampling.published(config.published_steps)
             if self.as_published
-            else sampling.predictor_corrector(self.flow_steps)
+            else sampling.SOLVERS[self.solver](self.flow_steps)
         )
         with jax.default_matmul_precision(self.precision):
             chunk = max(1, self.capacity // (rows * future * config.width))
@@ -97,7 +102,7 @@ class Engine:
         kernel: Kernel | None = "cudnn" if _has_flash_attention(self.devices[0], network, compute) else None
         weights, structure = jax.tree.flatten(fold(network, compute.dtype, kernel))
         self.weights = jax.device_put(weights, sharding.replicated(self.mesh))
-        self.program = Program(structure, compute.precision, compute.flow_steps, self.capacity)
+        self.program = Program(structure, compute.precision, compute.solver, compute.flow_steps, self.capacity)
         self._variables = jax.tree.leaves(network, is_leaf=lambda node: isinstance(node, nnx.Variable))
         self._made_from = self._contents(network)
 
@@ -138,6 +143,8 @@ def _are_local(devices: Any) -> bool:
 
 def _has_flash_attention(device: Any, network: AuroraNetwork, compute: Compute) -> bool:
     """cuDNN's takes half precision only, heads of a multiple of 8 up to 128, and Ampere or later."""
-    depth = network.config.vision.width // network.config.vision.heads
+    if not (vision := network.config.vision):
+        return False
+    depth = vision.width // vision.heads
     suitable = compute.dtype == "bfloat16" and depth % 8 == 0 and depth <= 128
     return suitable and "cuda" in device.client.platform_version and float(device.compute_capability) >= 8

@@ -41,7 +41,9 @@ def export_forecaster(
     model, work = forecaster.model, forecaster.plan([History(np.zeros(forecaster.context_length))], horizon)
     shape = batching.Shape(forecaster.batch_size or 1, work[0].tokens, work[0].future)
     weights, structure = jax.tree.flatten(fold(model.network, model.compute.dtype))
-    program = engine.Program(structure, model.compute.precision, model.compute.flow_steps, engine.ACCELERATOR_VALUES)
+    program = engine.Program(
+        structure, model.compute.precision, model.compute.solver, model.compute.flow_steps, engine.ACCELERATOR_VALUES
+    )
 
     def sampler(weights: list[Array], tokens: Array, mask: Array, image: Array, noise: Array) -> Array:
         return program(weights, Inputs(tokens, mask, image), noise)

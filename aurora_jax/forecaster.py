@@ -28,11 +28,12 @@ class Explanation(NamedTuple):
     """What the model saw and chose for one forecast.
 
     Attributes:
+        image: None if the model has no vision tower.
         attention, unguided_attention: The first encoder layer's, averaged over heads. They are equal without text.
-        start: The blend of prototypes from which each future token's flow starts.
+        start: The blend of prototypes from which each future token's flow starts. A Gaussian start has none.
     """
 
-    image: Float[np.ndarray, "size size"]
+    image: Float[np.ndarray, "size size"] | None
     period: int
     token_length: int
     attention: Float[np.ndarray, "tokens tokens"]
@@ -119,14 +120,15 @@ class Forecaster:
         with jax.default_matmul_precision(self.model.compute.precision):
             states, maps = _states(network, batch.inputs, job.future), _attention_maps(network, batch.inputs)
         guided, unguided = np.asarray(maps)[:, 0, -job.tokens :, -job.tokens :]
+        bank = network.retriever.bank[...] if hasattr(network, "retriever") else np.empty((0, network.config.token_len))
         return Explanation(
-            image=context.image,
+            image=context.image if network.config.vision else None,
             period=context.period,
             token_length=context.decode.shape[1],
             attention=guided,
             unguided_attention=unguided,
             prototype_weights=np.asarray(states.prototype_weights)[0],
-            prototypes=np.asarray(network.retriever.bank[...]),
+            prototypes=np.asarray(bank),
             start=np.asarray(states.prototype)[0],
         )
 

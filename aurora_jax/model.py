@@ -180,7 +180,9 @@ class Aurora:
         else:
             raise AuroraError("Give text_inputs or text_input_ids, not both.")
         texts = arguments.for_each(texts, len(rows), "texts")
-        images = arguments.images(vision_inputs, self.config.vision.image_size, as_published)
+        if vision_inputs is not None and not self.config.vision:
+            raise AuroraError(f"The model {self.source!r} has no vision tower, so it cannot use pictures.")
+        images = arguments.images(vision_inputs, self.config.image_size, as_published)
         extras = zip(work, texts, arguments.for_each(images, len(rows), "pictures"), noises, strict=True)
 
         work = [dataclasses.replace(job, text=text, picture=image, noise=own) for job, text, image, own in extras]

@@ -1,6 +1,5 @@
 """The training loss: reconstruction, a point forecast, flow matching and CRPS, all in standardised units."""
 
-import itertools
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -20,6 +19,7 @@ OUTLIER = 100.0
 """Squared errors of this size or more are left out of a mean squared error."""
 
 CRPS_SAMPLES = CRPS_TOKENS = 3
+ALIGNMENT_TEMPERATURE = 0.1
 
 _NOISE_ERROR = 1.4  # of repeating standardised white noise
 
@@ -44,6 +44,7 @@ class Objective:
             of their blend, so in a long run it can shrink toward 0 while their gradients grow without bound.
         batch_statistics: Whether BatchNorm uses and tracks each batch's statistics. If not, it keeps those it has,
             so that batches of different shapes and kinds are all treated as they will be when forecasting.
+        alignment_weight: Above 0, a contrastive loss draws each series toward its text, and from the batch's others.
     """
 
     reconstruction_weight: float = 1.0
@@ -56,12 +57,16 @@ class Objective:
     crps_weight: float = 0.0
     learn_prototypes: bool = True
     batch_statistics: bool = True
+    alignment_weight: float = 0.0
 
     def __post_init__(self) -> None:
         if self.point_loss not in ("squared", "absolute"):
             raise AuroraError(f"point_loss must be 'squared' or 'absolute', not {self.point_loss!r}.")
         if self.flow_draws < 1:
             raise AuroraError(f"flow_draws must be at least 1, not {self.flow_draws}.")
+        for name, value in vars(self).items():
+            if name.endswith("_weight") and not value >= 0:
+                raise AuroraError(f"{name} must be 0 or more, not {value}.")
 
 
 class Batch(NamedTuple):
@@ -101,7 +106,7 @@ def loss(
     mode = Mode(objective.batch_statistics, network.config.dropout, nnx.Rngs(dropout_key)) if train else Mode()
     terms = loss_terms(network, batch, draws, objective, mode)
     weights = {"reconstruction": objective.reconstruction_weight, "point": objective.point_weight}
-    weights |= {"flow": 1.0, "crps": objective.crps_weight}
+    weights |= {"flow": 1.0, "crps": objective.crps_weight, "alignment": objective.alignment_weight}
     return jnp.stack([weights[name] * term for name, term in terms.items()]).sum(), terms
 
 
@@ -120,14 +125,17 @@ def loss_terms(
         terms["reconstruction"] = _mean_square(rebuilt.astype(jnp.float32) - tokens, mask[..., None])
 
     point = network.point_head(mode.drop(states.future)).astype(jnp.float32)
+    mixed = point if states.blend is None else states.blend.mix(point[:, None])[:, 0]
     regular = regularity(tokens, mask)[:, None, None] if objective.favour_regular else jnp.ones((1, 1, 1))
     if objective.point_loss == "squared":
-        terms["point"] = _mean_square(point - target, observed, regular / regular.mean())
+        terms["point"] = _mean_square(mixed - target, observed, regular / regular.mean())
     else:
-        terms["point"] = _mean(regular / regular.mean() * jnp.abs(point - target), observed)
+        terms["point"] = _mean(regular / regular.mean() * jnp.abs(mixed - target), observed)
 
+    # The flow learns what a blended forecast leaves over. If it could move the blend, it would shrink its own target.
+    own = target if states.blend is None else jax.lax.stop_gradient(states.blend.unmix(target))
     # The flow mixes a token's columns, so those with no truth need a plausible value; they are not scored.
-    end = jnp.where(observed, target, jax.lax.stop_gradient(point))[:, None]
+    end = jnp.where(observed, own, jax.lax.stop_gradient(point))[:, None]
     t = draws.times[..., None]
     prototype = states.prototype if objective.learn_prototypes else jax.lax.stop_gradient(states.prototype)
     x = t * end + (1 - t) * (prototype[:, None] + draws.noise)
@@ -141,16 +149,33 @@ def loss_terms(
         first = slice(draws.starts.shape[2])
         start = prototype[:, None, first] + draws.starts
         samples = sampling.flow(network.flow, condition[:, first], start, sampling.predictor_corrector())
+        if states.blend is not None:
+            samples = states.blend._replace(forecast=states.blend.forecast[:, first]).mix(samples)
         terms["crps"] = _mean(regular / regular.mean() * fair_crps(samples, target[:, first]), observed[:, first])
+
+    if objective.alignment_weight and (text := states.distilled.text) is not None:
+        series = states.encoded.mean(axis=1, where=mask[..., None])
+        terms["alignment"] = contrastive(series, text.mean(axis=1), states.distilled.has_text)
     return terms
+
+
+def contrastive(
+    series: Float[Array, "batch width"], text: Float[Array, "batch width"], paired: Bool[Array, " batch"]
+) -> Float[Array, ""]:
+    """The cross-entropy of picking each series' text by cosine, and each text's series, among the `paired` rows."""
+    series, text = (x.astype(jnp.float32) for x in (series, text))
+    series, text = (x * jax.lax.rsqrt(jnp.square(x).sum(axis=1, keepdims=True) + 1e-6) for x in (series, text))
+    logits = jnp.where(paired & paired[:, None], series @ text.T / ALIGNMENT_TEMPERATURE, -1e30)
+    return -_mean(jnp.diagonal(jax.nn.log_softmax(logits, axis=0) + jax.nn.log_softmax(logits, axis=1)), paired) / 2
 
 
 def fair_crps(
     samples: Float[Array, "batch samples *steps"], truth: Float[Array, "batch *steps"]
 ) -> Float[Array, "batch *steps"]:
     """An unbiased estimate of the CRPS of the distribution that the independent samples come from."""
-    pairs = list(itertools.combinations(samples.swapaxes(0, 1), 2))
-    return jnp.abs(samples - truth[:, None]).mean(axis=1) - sum(jnp.abs(a - b) for a, b in pairs) / (2 * len(pairs))
+    count = samples.shape[1]
+    apart = jnp.abs(samples[:, None] - samples[:, :, None]).sum(axis=(1, 2)) / (count * (count - 1))
+    return jnp.abs(samples - truth[:, None]).mean(axis=1) - apart / 2
 
 
 def regularity(

@@ -1,7 +1,7 @@
 """Drawing forecasts from the flow: pure functions of a network and arrays, for use under JAX's transforms."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,8 @@ from aurora_jax.nn.flow import FlowDecoder
 
 Denoiser = Callable[[Array, Any], Array]
 """Maps a point of the flow, and what it needs to know of the step, to the predicted end point."""
+
+SolverName = Literal["predictor_corrector", "euler", "published"]
 
 FLOW_STEPS = 8
 
@@ -66,6 +68,19 @@ def predictor_corrector(steps: int = FLOW_STEPS, crowding: tuple[float, float] =
     return Solver(times[:-1].astype(np.float32), integrate)
 
 
+def euler(steps: int) -> Solver:
+    """The plainest way along the flow, in even steps. With few of them its samples lie too close together."""
+
+    def integrate(denoise: Denoiser, start: Array, conditions: Any) -> Array:
+        def step(x: Array, row: tuple[Any, Array]) -> tuple[Array, None]:
+            condition, left = row
+            return x + (denoise(x, condition) - x) / left, None
+
+        return jax.lax.scan(step, start, (conditions, np.arange(steps, 0, -1, dtype=np.float32)))[0]
+
+    return Solver((np.arange(steps) / steps).astype(np.float32), integrate)
+
+
 def published(steps: int) -> Solver:
     """The PyTorch package's rule. It ends on the average of its predictions, so its samples lie too close together."""
 
@@ -76,6 +91,13 @@ def published(steps: int) -> Solver:
         return jax.lax.scan(step, start, conditions)[0]
 
     return Solver((np.arange(steps) / steps).astype(np.float32), integrate)
+
+
+SOLVERS: dict[SolverName, Callable[[int], Solver]] = {
+    "predictor_corrector": predictor_corrector,
+    "euler": euler,
+    "published": published,
+}
 
 
 def sample(
@@ -98,8 +120,9 @@ def sample(
     dtype = network.embedding.kernel.dtype
     inputs = inputs._replace(tokens=jnp.asarray(inputs.tokens, dtype), image=jnp.asarray(inputs.image, dtype))
     states = network(inputs, future=noise.shape[2])
-    prototype = network.retriever.blend(states.prototype_weights, detach=False)  # so that `jax.grad` is exact
-    return flow(network.flow, states.future, prototype[:, None] + noise, solver or predictor_corrector(), chunk)
+    prototype = network.start(states.prototype_weights, detach=False)  # so that `jax.grad` is exact
+    samples = flow(network.flow, states.future, prototype[:, None] + noise, solver or predictor_corrector(), chunk)
+    return samples if states.blend is None else states.blend.mix(samples)
 
 
 def flow(

@@ -27,18 +27,6 @@ SAMPLES = 100
 ROWS = 32
 
 
-def euler(steps: int) -> sampling.Solver:
-    """The plainest way along the flow, in even steps."""
-
-    def integrate(denoise, start, conditions):
-        def step(x, row):
-            return x + (denoise(x, row[0]) - x) / row[1], None
-
-        return jax.lax.scan(step, start, (conditions, np.arange(steps, 0, -1, dtype=np.float32)))[0]
-
-    return sampling.Solver(np.arange(steps, dtype=np.float32) / steps, integrate)
-
-
 class Variant(NamedTuple):
     """One way to sample. With `repeat`, it runs on a second seed too, which shows how noisy its mean is."""
 
@@ -62,7 +50,7 @@ def variants(steps: Sequence[int], exact_steps: int) -> list[Variant]:
             for count in steps
             if count != sampling.FLOW_STEPS
         ),
-        Variant("Euler", euler(sampling.FLOW_STEPS)),
+        Variant("Euler", sampling.euler(sampling.FLOW_STEPS)),
         Variant("Published rule", sampling.published(50), antithetic=False, repeat=True),
     ]
 

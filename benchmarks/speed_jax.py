@@ -54,7 +54,7 @@ def trainer(model: Aurora, workload: Workload) -> Callable[[], None]:
         scaled = [(row - context.loc) / context.scale for row, context in zip(future, batch.contexts, strict=True)]
         target = np.reshape(scaled, (len(work), -1, 48))
         rows = objective.Batch(batch.inputs._replace(text=text), target, np.ones(target.shape, bool))
-        state, _ = jax.block_until_ready(train(state, parts.frozen, rows))
+        state, _ = jax.block_until_ready(train(state, parts.frozen, rows, np.uint32(0)))
 
     return step
 

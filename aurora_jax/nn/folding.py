@@ -57,7 +57,7 @@ def fold(network: AuroraNetwork, dtype: str = "float32", kernel: Kernel | None =
     if hasattr(copy, "bert"):
         del copy.bert
     over_batch = network.config.norm == "batch"
-    for layer in copy.vit.layers:
+    for layer in copy.vit.layers if network.config.vision else ():
         layer.attention = FusedSelfAttention(layer.attention, kernel)
     for layer in copy.encoder:
         layer.attention = FusedSelfAttention(layer.attention)

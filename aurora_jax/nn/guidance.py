@@ -29,12 +29,13 @@ class Guidance(nnx.Module):
     def __init__(self, config: AuroraConfig, rngs: nnx.Rngs):
         self.image = Affinity(config, rngs)
         self.text = Affinity(config, rngs)
-        self.metric = nnx.Param(jnp.eye(config.distilled_tokens))
+        self.metric = nnx.Param(jnp.eye(config.distilled_tokens)) if config.metric else None
 
     def __call__(
         self, x: Float[Array, "batch tokens width"], distilled: Distilled
     ) -> Float[Array, "batch heads tokens tokens"]:
         """The bias for the encoder's attention; zero for a series without text."""
-        assert distilled.text is not None
-        bias = self.image(x, distilled.image) @ self.metric[...] @ self.text(x, distilled.text).swapaxes(-1, -2)
+        assert distilled.image is not None and distilled.text is not None
+        image, text = self.image(x, distilled.image), self.text(x, distilled.text)
+        bias = (image if self.metric is None else image @ self.metric[...]) @ text.swapaxes(-1, -2)
         return jnp.where(distilled.has_text[:, None, None, None], bias, 0)

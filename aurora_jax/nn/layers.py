@@ -82,3 +82,9 @@ def position_angles(positions: Float[Array, "*shape"], width: int) -> Float[Arra
     """Each position times `width // 2` frequencies that fall from 1 toward 1/10,000."""
     frequencies = [10_000 ** (-2 * index / width) for index in range(width // 2)]
     return positions[..., None] * jnp.array(frequencies, jnp.float32)
+
+
+def sinusoids(count: int, width: int) -> Float[Array, "count width"]:
+    """The original Transformer's position table: sines and cosines in turn."""
+    angles = position_angles(jnp.arange(count, dtype=jnp.float32), width)
+    return jnp.stack([jnp.sin(angles), jnp.cos(angles)], axis=-1).reshape(count, -1)

@@ -20,9 +20,9 @@ class Text(NamedTuple):
 
 
 class Distilled(NamedTuple):
-    """Each series' image and text as a few tokens. `text` is None when no series has any."""
+    """Each series' image and text as a few tokens. Either is None when no series has it."""
 
-    image: Float[Array, "batch distilled width"]
+    image: Float[Array, "batch distilled width"] | None
     text: Float[Array, "batch distilled width"] | None
     has_text: Bool[Array, " batch"]
 
@@ -47,17 +47,21 @@ class Distiller(nnx.Module):
 
 
 class Connector(nnx.Module):
-    """Lets each time token query the image and the text, and sums the answers."""
+    """Lets each time token query the image and the text, and sums the answers.
+
+    An answer carries its token along, and the retriever needs that, so without an image the token itself stands in.
+    """
 
     def __init__(self, config: AuroraConfig, rngs: nnx.Rngs):
-        self.image = CrossStack(config, config.vision_connector_layers, rngs)
+        if config.vision:
+            self.image = CrossStack(config, config.vision_connector_layers, rngs)
         if config.text:
             self.text = CrossStack(config, config.text_connector_layers, rngs)
 
     def __call__(
         self, x: Float[Array, "batch tokens width"], mask: Bool[Array, "batch tokens"], distilled: Distilled, mode: Mode
     ) -> Float[Array, "batch tokens width"]:
-        answer = self.image(x, distilled.image, mode, mask)
+        answer = x if distilled.image is None else self.image(x, distilled.image, mode, mask)
         if distilled.text is None:
             return answer
         return answer + jnp.where(distilled.has_text[:, None, None], self.text(x, distilled.text, mode, mask), 0)

@@ -1,6 +1,7 @@
 """The wiring of the whole network."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,7 @@ from aurora_jax.nn.bert import Bert
 from aurora_jax.nn.decoder import ConditionDecoder
 from aurora_jax.nn.encoder import EncoderLayer
 from aurora_jax.nn.flow import FlowDecoder
+from aurora_jax.nn.fusion import Blend, Context, find_fusion
 from aurora_jax.nn.guidance import Guidance
 from aurora_jax.nn.layers import INFERENCE, Mode
 from aurora_jax.nn.modalities import Connector, Distilled, Distiller, Text
@@ -36,6 +38,8 @@ class States(NamedTuple):
         future: The flow's condition for each future token.
         prototype: Where each future token's flow starts, before noise.
         copies: The encoding of each copy of the history that was passed in to be reconstructed.
+        encoded: The history's tokens before fusion.
+        blend: The fusion's own forecast, if it makes one.
     """
 
     history: Float[Array, "batch tokens width"]
@@ -43,29 +47,37 @@ class States(NamedTuple):
     prototype_weights: Float[Array, "batch future prototypes"]
     prototype: Float[Array, "batch future columns"]
     copies: Float[Array, "copies batch tokens width"]
+    encoded: Float[Array, "batch tokens width"]
+    distilled: Distilled
+    blend: Blend | None
 
 
 class AuroraNetwork(nnx.Module):
-    """Aurora's parameters and forward pass.
+    """Aurora's parameters and forward pass. A part that the config switches off is not built.
 
     The text tower runs apart from the rest, once for each distinct text, and its states arrive in `Inputs.text`.
     """
 
     def __init__(self, config: AuroraConfig, rngs: nnx.Rngs):
         self.config = config
+        fusion = find_fusion(config.fusion)
         self.embedding = nnx.Linear(config.token_len, config.width, use_bias=False, rngs=rngs)
-        self.vit = Vit(config.vision, rngs)
-        self.image_distiller = Distiller(config, config.vision.width, config.vision_distiller_layers, rngs)
+        if config.vision:
+            self.vit = Vit(config.vision, rngs)
+            self.image_distiller = Distiller(config, config.vision.width, config.vision_distiller_layers, rngs)
         if config.text:
             self.text_distiller = Distiller(config, config.text.width, config.text_distiller_layers, rngs)
-            self.guidance = Guidance(config, rngs)
+            if config.vision and config.guided_attention:
+                self.guidance = Guidance(config, rngs)
             if config.text.stored:
                 self.bert = Bert(config.text, rngs)
         self.encoder = nnx.List([EncoderLayer(config, rngs) for _ in range(config.encoder_layers)])
-        self.connector = Connector(config, rngs)
-        self.fusion = nnx.Linear(config.width, config.width, kernel_init=nnx.initializers.zeros, rngs=rngs)
+        if fusion.connected:
+            self.connector = Connector(config, rngs)
+        self.fusion = fusion(config, rngs)
         self.decoder = ConditionDecoder(config, rngs)
-        self.retriever = PrototypeRetriever(config, rngs)
+        if config.flow_start == "prototypes":
+            self.retriever = PrototypeRetriever(config, rngs)
         self.flow = FlowDecoder(config, rngs)
         self.point_head = nnx.Linear(config.width, config.token_len, use_bias=False, rngs=rngs)
 
@@ -80,7 +92,7 @@ class AuroraNetwork(nnx.Module):
         tokens, mask = jnp.asarray(inputs.tokens), jnp.asarray(inputs.mask)
         distilled = self.distil(inputs, mode)
         versions = self.embedding(tokens[:, None] if copies is None else jnp.stack([tokens, *copies], axis=1))
-        bias = None if distilled.text is None else self.guidance(versions[:, 0], distilled)
+        bias = self._guide(versions[:, 0], distilled)
 
         # A series' versions stay next to each other, so a batch that is split over devices stays where it is.
         x = versions.reshape(-1, *versions.shape[2:])
@@ -89,28 +101,59 @@ class AuroraNetwork(nnx.Module):
             x = layer(x, masks, biases, mode)
         encoded = x.reshape(versions.shape).swapaxes(0, 1)
 
-        answers = self.connector(encoded[0], mask, distilled, mode)
-        history = encoded[0] + self.fusion(answers)
-        weights = self.retriever(answers, mask, future, mode)
-        decoded = self.decoder(history, mask, future, mode)
-        return States(history, decoded, weights, self.retriever.blend(weights), encoded[1:])
+        context = self._context(encoded[0], mask, distilled, mode)
+        history = self.fusion(encoded[0], mask, context, mode)
+        weights = jnp.zeros((len(tokens), future, 0), history.dtype)
+        if hasattr(self, "retriever"):
+            weights = self.retriever(history if context.answers is None else context.answers, mask, future, mode)
+        decoded, blend = self.decoder(history, mask, future, mode), self.fusion.forecast(context, future, mode)
+        return States(history, decoded, weights, self.start(weights), encoded[1:], encoded[0], distilled, blend)
 
     def distil(self, inputs: Inputs, mode: Mode = INFERENCE) -> Distilled:
-        """Reduce each series' image, and its text if it has any, to a few tokens."""
-        image = self.image_distiller(self.vit(jnp.asarray(inputs.image))[:, 1:], mode)
+        """Reduce each series' image and text, where it has them, to a few tokens."""
+        image = self.image_distiller(self.vit(jnp.asarray(inputs.image))[:, 1:], mode) if self.config.vision else None
         if inputs.text is None:
-            return Distilled(image, None, jnp.zeros(len(image), bool))
-        states, mask = jnp.asarray(inputs.text.states, image.dtype), jnp.asarray(inputs.text.mask)
+            return Distilled(image, None, jnp.zeros(jnp.shape(inputs.mask)[0], bool))
+        states, mask = jnp.asarray(inputs.text.states, self.embedding.kernel.dtype), jnp.asarray(inputs.text.mask)
         return Distilled(image, self.text_distiller(states, mode, mask), mask.any(axis=1))
+
+    def start(
+        self, weights: Float[Array, "batch future prototypes"], *, detach: bool = True
+    ) -> Float[Array, "batch future columns"]:
+        """Where the flow starts, before noise: at the blend of prototypes, or at zero if there are none."""
+        if hasattr(self, "retriever"):
+            return self.retriever.blend(weights, detach=detach)
+        return jnp.zeros((*weights.shape[:2], self.config.token_len), weights.dtype)
 
     def attention_maps(self, inputs: Inputs) -> Float[Array, "2 batch tokens tokens"]:
         """The first encoder layer's attention, averaged over heads: with the modalities' guidance, then without."""
         x, mask = self.embedding(jnp.asarray(inputs.tokens)), jnp.asarray(inputs.mask)[:, None]
-        guide = None if inputs.text is None else self.guidance(x, self.distil(inputs))
+        guide = self._guide(x, self.distil(inputs))
         return jnp.stack([self.encoder[0].attention.weights(x, x, mask, bias).mean(axis=1) for bias in (guide, None)])
 
+    def _guide(
+        self, x: Float[Array, "batch tokens width"], distilled: Distilled
+    ) -> Float[Array, "batch heads tokens tokens"] | None:
+        return self.guidance(x, distilled) if distilled.text is not None and hasattr(self, "guidance") else None
 
-def trainable(config: AuroraConfig) -> nnx.filterlib.Filter:
-    """A filter for the parameters that training changes: all but the towers that come from the Hub."""
-    frozen = ["bert", "vit"] if config.vision.source else ["bert"]
-    return nnx.All(nnx.Param, *(nnx.Not(nnx.PathContains(name)) for name in frozen))
+    def _context(
+        self, x: Float[Array, "batch tokens width"], mask: Bool[Array, "batch tokens"], distilled: Distilled, mode: Mode
+    ) -> Context:
+        count = self.config.distilled_tokens
+        absent = jnp.zeros((len(x), count, x.shape[-1]), x.dtype)
+        tokens = jnp.concatenate([absent if part is None else part for part in (distilled.image, distilled.text)], 1)
+        has = jnp.stack([jnp.full(len(x), distilled.image is not None), distilled.has_text], axis=1).repeat(count, 1)
+        answers = self.connector(x, mask, distilled, mode) if self.fusion.connected else None
+        return Context(jnp.where(has[..., None], tokens, 0), has, answers)
+
+
+def trainable(config: AuroraConfig, only: Sequence[str] = ()) -> nnx.filterlib.Filter:
+    """A filter for the parameters that training changes: all, or `only` some parts, but never a tower from the Hub."""
+    frozen = ("bert.", "vit.") if config.vision and config.vision.source else ("bert.",)
+    parts = tuple(f"{part}." for part in only) or ("",)
+
+    def learns(path: nnx.filterlib.PathParts, _: Any) -> bool:
+        name = "".join(f"{step}." for step in path)
+        return name.startswith(parts) and not name.startswith(frozen)
+
+    return nnx.All(nnx.Param, learns)

@@ -6,7 +6,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from aurora_jax.config import AuroraConfig
-from aurora_jax.nn.layers import Mode, layer_norm, position_angles
+from aurora_jax.nn.layers import Mode, layer_norm, sinusoids
 from aurora_jax.nn.transformer import CausalStack
 
 
@@ -47,9 +47,7 @@ class PrototypeRetriever(nnx.Module):
         self, answers: Float[Array, "batch tokens width"], mask: Bool[Array, "batch tokens"], future: int, mode: Mode
     ) -> Float[Array, "batch future prototypes"]:
         summary = self.encoder(self.input(self.input_norm(answers)), mode, mask, last_only=True)
-        angles = position_angles(jnp.arange(future, dtype=jnp.float32), summary.shape[-1])
-        positions = jnp.stack([jnp.sin(angles), jnp.cos(angles)], axis=-1).reshape(future, -1)
-        x = self.decoder(summary + positions.astype(summary.dtype), mode)
+        x = self.decoder(summary + sinusoids(future, summary.shape[-1]).astype(summary.dtype), mode)
         x = mode.drop(jax.nn.silu(self.hidden_norm(self.hidden(x))))
         return jax.nn.softmax(self.logits(x).astype(jnp.float32)).astype(x.dtype)
 

@@ -46,7 +46,7 @@ def prepare(
     whole = len(values) // token_length if token_length > config.token_len else 0
     detail = steps[len(steps) - whole :] - tokens[len(steps) - whole :] @ decode
     period = find_period(scaled, config.token_len)
-    image = render(scaled, period, config.vision.image_size)
+    image = render(scaled, period, config.image_size)
     return Context(
         tokens.astype(np.float32), image, loc, scale, period, decode, detail, white_noise(scaled, token_length)
     )
@@ -59,7 +59,7 @@ def prepare_as_published(
     scaled, loc, scale = _scale_as_published(values, standardise)
     encode, decode = published_resampling(token_length, config.token_len)
     tokens = (fold(scaled, token_length) @ encode).astype(np.float32)
-    image = render(scaled, period, config.vision.image_size)
+    image = render(scaled, period, config.image_size)
     return Context(tokens, image, loc, scale, period, decode, detail=np.empty((0, token_length)))
 
 

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
 from aurora_jax import jobs, objective, sampling
 from aurora_jax.forecaster import Forecaster
@@ -82,17 +82,11 @@ def finetune(forecaster: Forecaster, table: Sequence[Series], horizon: int, **se
     return Aurora(network, source=source, folder=model.folder, compute=model.compute, seen=seen), outcome
 
 
-def crps(samples: Float[Array, "batch samples *shape"], target: Float[Array, "batch *shape"]) -> Float[Array, "..."]:
-    """An unbiased estimate of the continuous ranked probability score, from independent samples."""
-    spread = jnp.abs(samples - jnp.roll(samples, 1, axis=1)).mean(axis=1)
-    return jnp.abs(samples - target[:, None]).mean(axis=1) - spread / 2
-
-
 def _loss(network: AuroraNetwork, batch: Batch, key: PRNGKeyArray, *, train: bool) -> tuple[Array, dict[str, Any]]:
     """Training follows the flow's loss. Validation scores real forecasts, in deviations of each context."""
     if train:
         return objective.loss(network, batch, key, OBJECTIVE)
     target, observed = jnp.asarray(batch.target), jnp.asarray(batch.observed)
     noise = jax.random.normal(key, (len(target), VALIDATION_SAMPLES, *target.shape[1:]))
-    scores = crps(sampling.sample(network, batch.inputs, noise), target)
+    scores = objective.fair_crps(sampling.sample(network, batch.inputs, noise), target)
     return jnp.where(observed, scores, 0).sum() / jnp.maximum(observed.sum(), 1), {}

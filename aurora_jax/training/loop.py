@@ -151,7 +151,7 @@ class _Trainer:
         done = due = False
         while not (done or outcome.preempted):
             batch = sharding.place_batch(next(batches), self.mesh)
-            self.state, metrics = self.train_step(self.state, self.frozen, batch)
+            self.state, metrics = self.train_step(self.state, self.frozen, batch, np.uint32(run.seed % 2**32))
             self.progress.add(metrics)
             outcome.step += 1
             done = outcome.step == run.steps

@@ -43,7 +43,7 @@ class AbstractStep:
         self._recipe, self._bucket, self._devices = recipe, bucket, devices
         self._mesh = mesh = sharding.abstract_mesh(recipe.mesh, devices)
         network = abstract_network(recipe.model)
-        self.parts = parts = Parts(network, trainable(recipe.model))
+        self.parts = parts = Parts(network, trainable(recipe.model, recipe.train_only))
         self._stepper = Stepper(parts, make_loss(recipe.objective, recipe.run.dtype), recipe.run, recipe.optimizer)
         held = jax.eval_shape(self._stepper.init, parts.weights), parts.frozen
         self._shardings = sharding.weight_shardings(held, mesh, recipe.mesh)
@@ -55,7 +55,8 @@ class AbstractStep:
     def export(self, platform: str) -> jax.export.Exported:
         """The step as StableHLO for "tpu", "cuda" or "cpu"."""
         step = self._stepper.jit(self._shardings[0], sharding.replicated(self._mesh))
-        return jax.export.export(step, platforms=[platform])(self.state, self.frozen, self.batch)
+        seed = jax.ShapeDtypeStruct((), jnp.uint32, sharding=sharding.replicated(self._mesh))
+        return jax.export.export(step, platforms=[platform])(self.state, self.frozen, self.batch, seed)
 
     def footprint(self) -> Footprint:
         """Arguments by their shardings; activations and operations from one device's rows of one accumulated part."""
@@ -84,7 +85,7 @@ class AbstractStep:
             return jax.ShapeDtypeStruct((rows, *shape), dtype)
 
         text = Text(array(words, model.text.width), array(words, dtype=bool)) if bucket.text and model.text else None
-        image = array(model.vision.image_size, model.vision.image_size, 1)
+        image = array(model.image_size, model.image_size, 1)
         inputs = Inputs(array(bucket.context, model.token_len), array(bucket.context, dtype=bool), image, text)
         return Batch(inputs, array(bucket.future, model.token_len), array(bucket.future, model.token_len, dtype=bool))
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,12 @@ from aurora_jax.training.settings import RunConfig, build
 
 @dataclass(frozen=True)
 class Recipe:
-    """One field for each section of the file, and `init`: the source of the first weights, if they are not random."""
+    """One field for each section of the file, and two more from its [model] section.
+
+    Attributes:
+        init: The source of the first weights, if they are not random.
+        train_only: The parts of the network that learn, such as "connector.text". By default, all do.
+    """
 
     model: AuroraConfig
     init: str | None = None
@@ -28,6 +33,7 @@ class Recipe:
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     mesh: MeshConfig = field(default_factory=MeshConfig, compare=False)
     run: RunConfig = field(default_factory=RunConfig)
+    train_only: tuple[str, ...] = ()
 
 
 def read_recipe(path: str | Path, overrides: Sequence[str] = ()) -> Recipe:
@@ -35,24 +41,50 @@ def read_recipe(path: str | Path, overrides: Sequence[str] = ()) -> Recipe:
 
     Its [model] section names a `preset`, or with `init` an existing model, and may change any of that one's settings.
     """
-    try:
-        table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise AuroraError(f"The recipe {path} is not valid TOML: {error}") from error
+    table = read_toml(path, "recipe")
     for override in overrides:
         table = _merge(table, _parse_override(override))
 
     model = table.get("model")
     if not isinstance(model, dict) or not model.keys() & {"preset", "init"}:
         raise AuroraError(f"The recipe needs a [model] section with a preset ({', '.join(PRESETS)}) or an init source.")
-    if "init" in table:
-        raise AuroraError("init belongs in the [model] section.")
+    for name in table.keys() & {"init", "train_only"}:
+        raise AuroraError(f"{name} belongs in the [model] section.")
+    table["train_only"] = model.pop("train_only", ())
     preset = build(str | None, model.pop("preset", None), "model.preset")
     init = build(str | None, model.pop("init", None), "model.init")
     if preset not in PRESETS and (preset or not init):
         raise AuroraError(f"model.preset must be one of {', '.join(PRESETS)}, not {preset!r}.")
     config = PRESETS[preset] if preset else load_model(init).config
     return build(Recipe, {**table, "init": init, "model": _merge(dataclasses.asdict(config), model)})
+
+
+def vary(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
+    """A copy with some settings changed. `changes` has the sections of a recipe's file, nested or dotted."""
+    table = nested(changes)
+    for name in "init", "train_only":
+        if isinstance(table.get("model"), dict) and name in table["model"]:
+            table[name] = table["model"].pop(name)
+    return build(Recipe, _merge(dataclasses.asdict(recipe), table))
+
+
+def read_toml(path: str | Path, what: str) -> dict[str, Any]:
+    """The tables of a file that holds `what`."""
+    try:
+        return tomllib.loads(Path(path).expanduser().read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise AuroraError(f"The {what} {path} is not valid TOML: {error}") from error
+
+
+def nested(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy in which {"run.steps": 5} has become {"run": {"steps": 5}}."""
+    table: dict[str, Any] = {}
+    for key, value in settings.items():
+        value = dict(value) if isinstance(value, Mapping) else value
+        for name in reversed(key.split(".")):
+            value = {name: value}
+        table = _merge(table, value)
+    return table
 
 
 def _parse_override(override: str) -> dict[str, Any]:
@@ -63,9 +95,7 @@ def _parse_override(override: str) -> dict[str, Any]:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         value = text  # the shell has taken a string's quotes
-    for name in reversed(key.split(".")):
-        value = {name: value}
-    return value
+    return nested({key: value})
 
 
 def _merge(base: Any, changes: Any) -> Any:

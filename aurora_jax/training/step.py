@@ -109,9 +109,12 @@ class Stepper:
         """`train`, compiled to update the state in place and leave it where it lies."""
         return jax.jit(self.train, donate_argnums=0, out_shardings=(state_shardings, whole))
 
-    def train(self, state: TrainState, frozen: Arrays, batch: Any) -> tuple[TrainState, Arrays]:
-        """Take one step. If it is not finite, only the counters change."""
-        key = jax.random.fold_in(jax.random.key(self._run.seed), state.step)
+    def train(self, state: TrainState, frozen: Arrays, batch: Any, seed: jax.Array) -> tuple[TrainState, Arrays]:
+        """Take one step. If it is not finite, only the counters change.
+
+        The run's seed is an argument, so that runs which differ in nothing else share a compiled program.
+        """
+        key = jax.random.fold_in(jax.random.key(seed), state.step)
         grads, stats, metrics = self._gradients(state.weights, frozen, batch, key)
         updates, optimizer = self._optimizer.update(grads, state.optimizer, state.weights.params)
         weights = Weights(optax.apply_updates(state.weights.params, updates), stats)  # type: ignore[arg-type]

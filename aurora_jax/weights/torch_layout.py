@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from aurora_jax.config import AuroraConfig, TextConfig, VisionConfig
+from aurora_jax.config import SWITCHES, AuroraConfig, TextConfig, VisionConfig
 from aurora_jax.errors import AuroraError
 from aurora_jax.nn import AuroraNetwork
 from aurora_jax.objective import CUTOFFS, PAPER
@@ -50,6 +50,11 @@ def write_config(config: AuroraConfig) -> dict[str, Any]:
             "This model has no PyTorch layout: that package always builds bert-base-uncased and "
             "vit-base-patch16-224-in21k, and this model's towers are others."
         )
+    for name in SWITCHES:
+        if getattr(config, name) != getattr(AuroraConfig(), name):
+            raise AuroraError(
+                f"This model has no PyTorch layout: that package has no {name}={getattr(config, name)!r}."
+            )
     return {
         "model_type": "aurora",
         "architectures": ["AuroraForPrediction"],
@@ -64,7 +69,7 @@ def tensor_shapes(network: AuroraNetwork) -> dict[str, Shape]:
     """Every tensor of the network's PyTorch checkpoint, those that no forecast reads included."""
     links = _links(network)
     shapes = {links[path].name: links[path].shape(array.shape) for path, array in named_arrays(network).items()}
-    width, tower = network.config.width, network.config.vision.width
+    width, tower = network.config.width, VisionConfig().width
     for name in list(shapes):
         if name.endswith("running_mean"):
             shapes[name.replace("running_mean", "num_batches_tracked")] = ()

@@ -25,7 +25,7 @@ def load_vit(config: VisionConfig) -> Vit:
 def fill_towers(network: AuroraNetwork) -> None:
     """Give a new network the frozen towers that its config names."""
     config = network.config
-    if config.vision.source:
+    if config.vision and config.vision.source:
         network.vit = load_vit(config.vision)
     if config.text and config.text.stored:
         network.bert = load_bert(config.text)

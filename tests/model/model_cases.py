@@ -20,6 +20,6 @@ def histories(count):
 
 
 def network_inputs(config, rows=2, tokens=3, seed=0):
-    random, size = np.random.default_rng(seed), config.vision.image_size
+    random, size = np.random.default_rng(seed), config.image_size
     values = random.standard_normal((rows, tokens, config.token_len), np.float32)
     return Inputs(values, np.ones((rows, tokens), bool), random.standard_normal((rows, size, size, 1), np.float32))

@@ -11,7 +11,7 @@ from aurora_jax.forecaster import Forecaster
 from aurora_jax.model import Aurora, load_model
 from aurora_jax.seen import seen_steps
 from aurora_jax.tables import to_series
-from aurora_jax.training.finetune import crps, finetune
+from aurora_jax.training.finetune import finetune
 from aurora_jax.training.split import split_by_time, usable_cutoffs
 from aurora_jax.weights.tensors import named_arrays
 
@@ -86,11 +86,6 @@ def test_usable_cutoffs_agree_with_looking_at_every_window(seed):
         return not np.isnan(past[-1]) and np.nanmin(past) < np.nanmax(past) and not np.isnan(future).all()
 
     assert list(usable_cutoffs(values, context, horizon)) == list(filter(usable, range(1, len(values))))
-
-
-def test_crps_is_unbiased_even_with_four_samples():
-    samples = np.random.default_rng(0).normal(size=(100_000, 4))
-    assert np.mean(crps(samples, np.zeros(100_000))) == pytest.approx((2**0.5 - 1) / math.pi**0.5, rel=0.01)
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,12 @@ from tensorboardX.proto.event_pb2 import Event
 from aurora_jax.cli import main
 from aurora_jax.errors import AuroraError
 from aurora_jax.model import load_model
+from aurora_jax.nn import trainable
 from aurora_jax.training import folder
-from aurora_jax.training.pretrain import first_model, load_latest, pretrain
+from aurora_jax.training.first_weights import first_model
+from aurora_jax.training.pretrain import load_latest, pretrain
 from aurora_jax.training.recipe import read_recipe
+from aurora_jax.training.step import Parts
 from aurora_jax.weights.tensors import named_arrays
 
 SMOKE = Path(__file__).parents[2] / "train/recipes/smoke.toml"
@@ -84,6 +87,23 @@ def test_first_weights_without_text_are_kept_and_gain_new_text_modules(smoke):
     new = after.keys() - before.keys()
     assert {name.partition(".")[0] for name in new} == {"text_distiller", "guidance", "connector"}
     assert all(np.std(after[name]) > 0 for name in new if name.endswith("kernel"))
+
+
+def test_first_weights_serve_another_design_wherever_the_parts_are_the_same(smoke):
+    source = smoke.output / "model"
+    before = named_arrays(load_model(source).network)
+    design = ["model.fusion=gate", "model.flow_start=gaussian", "model.vision=false"]
+    after = named_arrays(first_model(read_recipe(SMOKE, [f"model.init={source}", *design])).network)
+    assert {name.partition(".")[0] for name in after.keys() - before.keys()} == {"fusion"}
+    assert all(np.array_equal(after[name], before[name]) for name in after.keys() & before.keys())
+    assert "embedding.kernel" in after
+
+
+def test_only_the_named_parts_learn(tiny_model, tmp_path):
+    names = Parts(tiny_model.network, trainable(tiny_model.config, ["connector.text", "bert"])).weights.params
+    assert names and all(name.startswith("connector.text.") for name in names)
+    result = command(tmp_path, "model.train_only=['connector.tex']")
+    assert result.status == 2 and "names 'connector.tex', which the network lacks" in result.err
 
 
 def test_a_bucket_gets_the_recipe_and_a_model_whose_config_comes_last(tiny_model, tmp_path, monkeypatch):

@@ -45,6 +45,21 @@ def test_other_text_changes_no_value(shares):
     assert any(window.text == WINDOW.text for window in windows) == ("described" in shares)
 
 
+def test_reports_are_long_and_change_nothing_but_an_announcement_beside_one_does():
+    reports = given(50, reports=1)
+    assert all(window.future is WINDOW.future for window in reports)
+    assert np.mean([len(window.text.split()) for window in reports]) > 25
+    assert not any("<" in text or "|" in text for text in bank.paragraphs())
+    rise = scenarios.Change(1)
+    claims = [text.rstrip(".") for text in bank.announcements(rise)]
+    assert all(any(claim in text for claim in claims) for text in bank.buried(rise))
+    assert any(window.text in bank.buried(rise) for window in given(300, announced=0.99, reports=0.01))
+
+
+def test_without_the_transfer_to_a_description_only_the_corpus_describes():
+    assert {window.text for window in given(50, described=1, describe=False)} == {WINDOW.text}
+
+
 def test_a_short_history_does_not_show_whether_it_repeats():
     errors = {True: [], False: []}
     for seed in range(400):

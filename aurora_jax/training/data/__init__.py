@@ -3,13 +3,14 @@
 from aurora_jax.training.data.config import Bucket, DataConfig
 from aurora_jax.training.data.corpus import Corpus, Source, write_corpus
 from aurora_jax.training.data.stream import batches, validation_batches
-from aurora_jax.training.data.windows import TextFeatures, Window, collate
+from aurora_jax.training.data.windows import TextEncoder, TextFeatures, Window, collate
 
 __all__ = [
     "Bucket",
     "Corpus",
     "DataConfig",
     "Source",
+    "TextEncoder",
     "TextFeatures",
     "Window",
     "batches",

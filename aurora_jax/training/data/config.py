@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from aurora_jax.errors import AuroraError
 
+TEXT_SHARES = ("announced", "stated_season", "described", "irrelevant", "reports")
+
 
 def _check(name: str, value: float, low: float, high: float = math.inf) -> None:
     if not (low <= value <= high and math.isfinite(value)):
@@ -45,7 +47,10 @@ class DataConfig:
         announced: In a text bucket, the share of rows whose text announces a rise, a fall or no change.
         stated_season: The share with a short history and a text that says whether it repeats.
         described: The share with the corpus's description, or one made from the context.
-        irrelevant: The share with a text that says nothing of the future. The remaining rows have no text.
+        irrelevant: The share with a text that says nothing of the future.
+        reports: The share with a long report that says nothing of it either. The remaining rows have no text.
+        describe: Whether descriptions are made from the series. If not, `described` rows have the corpus's or none.
+        same_windows: Whether a model without text also gets the futures that texts announce, as ablations need.
     """
 
     corpus: str | None = None
@@ -61,9 +66,12 @@ class DataConfig:
     stated_season: float = 0.15
     described: float = 0.12
     irrelevant: float = 0.28
+    reports: float = 0.0
+    describe: bool = True
+    same_windows: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("synthetic", "unrelated", "announced", "stated_season", "described", "irrelevant"):
+        for name in ("synthetic", "unrelated", *TEXT_SHARES):
             _check(name, getattr(self, name), 0, 1)
         _check("holdout", self.holdout, 0, 0.5)
         _check("text_tokens", self.text_tokens, 1)
@@ -75,5 +83,5 @@ class DataConfig:
                 _check("a token length", length, 2)
         if not any(bucket.weight for bucket in self.buckets):
             raise AuroraError("[data] needs at least one bucket with a weight above 0.")
-        if self.announced + self.stated_season + self.described + self.irrelevant > 1 + 1e-9:
-            raise AuroraError("[data] announced, stated_season, described and irrelevant add up to more than 1.")
+        if sum(getattr(self, name) for name in TEXT_SHARES) > 1 + 1e-9:
+            raise AuroraError(f"[data] {', '.join(TEXT_SHARES)} add up to more than 1.")

@@ -32,11 +32,11 @@ class _Maker:
         return self.batch(step, Dice(self._seed, _BUCKET, step).weighted(self._data.buckets, self._weights))
 
     def batch(self, step: int, bucket: Bucket) -> Batch:
-        windows = []
+        windows, worded = [], bucket.text and (self._features or self._data.same_windows)
         for row in self._rows:
             dice = Dice(self._seed, self._purpose, step, row)
             window = self._mixture.draw(dice, bucket)
-            windows.append(with_text(dice, window, self._data, bucket) if bucket.text and self._features else window)
+            windows.append(with_text(dice, window, self._data, bucket) if worded else window)
         return collate(windows, self._model, bucket, self._features)
 
 
@@ -62,7 +62,7 @@ def batches(
 ) -> Iterator[Batch]:
     """This host's consecutive rows of every global batch from `start_step` on, made ahead in a thread.
 
-    Without a text encoder, text buckets are filled like the others.
+    Without a text encoder, text buckets are filled like the others, unless the config asks for `same_windows`.
     """
     import grain
 

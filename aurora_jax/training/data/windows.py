@@ -68,7 +68,7 @@ def collate(
     windows: Sequence[Window], config: AuroraConfig, bucket: Bucket, features: TextFeatures | None = None
 ) -> Batch:
     """Scale, cut and pad usable windows to the bucket's shape. What does not fit is left off the far ends."""
-    rows, size = len(windows), config.vision.image_size
+    rows, size = len(windows), config.image_size
     tokens = np.zeros((rows, bucket.context, config.token_len), np.float32)
     mask = np.zeros((rows, bucket.context), bool)
     image = np.zeros((rows, size, size, 1), np.float32)

@@ -7,13 +7,17 @@ from aurora_jax.training.data.text import bank, scenarios
 from aurora_jax.training.data.text.describe import describe
 from aurora_jax.training.data.windows import Window
 
+BURIED = 0.15
+"""The share of announcements that come with a line of a report, where reports are trained on."""
+
 
 def with_text(dice: Dice, window: Window, config: DataConfig, bucket: Bucket) -> Window:
     """Give a window one kind of text, by the config's shares, and a future that agrees with it."""
     draw = dice.uniform(0, 1)
     if (draw := draw - config.announced) < 0:
         change = scenarios.draw_change(dice)
-        return scenarios.changed(dice, window, change)._replace(text=dice.pick(bank.announcements(change)))
+        texts = bank.buried(change) if config.reports and dice.chance(BURIED) else bank.announcements(change)
+        return scenarios.changed(dice, window, change)._replace(text=dice.pick(texts))
     if (draw := draw - config.stated_season) < 0:
         season, repeats = dice.pick(scenarios.STATED_SEASONS), dice.chance(0.6)
         token_length = geometry.draw_token_length(dice, config, season, 3 * season)
@@ -21,7 +25,10 @@ def with_text(dice: Dice, window: Window, config: DataConfig, bucket: Bucket) ->
         if len(context) <= bucket.context * token_length:
             return Window(context, future, token_length, dice.pick(bank.seasons(season if repeats else 1)), season)
     elif (draw := draw - config.described) < 0:
-        return window if window.text and dice.chance(0.7) else window._replace(text=describe(dice, window))
-    elif draw < config.irrelevant:
+        keep = not config.describe or (window.text and dice.chance(0.7))
+        return window if keep else window._replace(text=describe(dice, window))
+    elif (draw := draw - config.irrelevant) < 0:
         return window._replace(text=dice.pick(bank.irrelevant()))
+    elif draw < config.reports:
+        return window._replace(text=dice.pick(bank.paragraphs()))
     return window._replace(text=None)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from aurora_jax.training.data.dice import Dice
-from aurora_jax.training.data.text import forecasts, remarks
+from aurora_jax.training.data.text import forecasts, remarks, reports
 from aurora_jax.training.data.text.scenarios import Change
 
 _SLOT = re.compile(r"<(\w+)>")
@@ -50,3 +50,18 @@ def seasons(season: int) -> tuple[str, ...]:
 def irrelevant() -> tuple[str, ...]:
     """Texts that say nothing of the series' future."""
     return sentences(remarks.RULES, "remark", 3200)
+
+
+@functools.cache
+def paragraphs() -> tuple[str, ...]:
+    """Long reports, which say nothing of the series' future either."""
+    return sentences(remarks.RULES | reports.RULES, "paragraph", 3000)
+
+
+@functools.cache
+def buried(change: Change) -> tuple[str, ...]:
+    """Announcements of this change beside a line of a report, so that length alone never decides what matters."""
+    lines = sentences(remarks.RULES | reports.RULES, "line", 1000)
+    dice = Dice(*repr(change).encode())
+    pairs = ((f"{dice.pick(lines)}.", dice.pick(announcements(change)).rstrip(".") + ".") for _ in range(80))
+    return tuple(" ".join(pair[:: dice.sign(0.7)]) for pair in pairs)

@@ -1,0 +1,62 @@
+"""The weights of step 0: random, or those of the recipe's `init` wherever the two models have the same parts."""
+
+import dataclasses
+from typing import Any
+
+from flax import nnx
+
+from aurora_jax.config import SWITCHES, AuroraConfig
+from aurora_jax.errors import AuroraError
+from aurora_jax.model import Aurora, load_model
+from aurora_jax.nn import AuroraNetwork
+from aurora_jax.training.recipe import Recipe
+from aurora_jax.weights import fill_towers
+from aurora_jax.weights.folder import abstract_network
+from aurora_jax.weights.tensors import filled, named_arrays
+
+
+def first_model(recipe: Recipe, resuming: bool = False) -> Aurora:
+    """When resuming, the frozen towers come from the run's folder later, and not from the Hub."""
+    config, kept = recipe.model, {}
+    origin: dict[str, Any] = {}
+    if recipe.init is not None:
+        source = load_model(recipe.init)
+        _check_sizes(source, config)
+        kept, origin = named_arrays(source.network), {"folder": source.folder, "seen": source.seen}
+        if source.config.fusion != config.fusion:
+            kept = {name: array for name, array in kept.items() if not name.startswith("fusion.")}
+
+    network = abstract_network(config)
+    wanted = named_arrays(network).keys()
+    for part in recipe.train_only:
+        if not any(f"{name}.".startswith(f"{part}.") for name in wanted):
+            parts = ", ".join(sorted({name.partition(".")[0] for name in wanted}))
+            raise AuroraError(f"model.train_only names {part!r}, which the network lacks. It has: {parts}.")
+    if new := wanted - kept.keys():
+        network = AuroraNetwork(config, nnx.Rngs(recipe.run.seed))
+        if not resuming and any(name.startswith(("bert.", "vit.")) for name in new):
+            fill_towers(network)
+    if kept:
+        network = filled(network, (named_arrays(network) | kept).__getitem__)
+    return Aurora(network, **origin)
+
+
+def _check_sizes(source: Aurora, config: AuroraConfig) -> None:
+    """Refuse a recipe that differs from its source in more than which parts it has."""
+    parts = {name: getattr(source.config, name) for name in SWITCHES}
+    for name in "vision", "text":
+        parts[name] = getattr(source.config, name) and (getattr(config, name) or getattr(source.config, name))
+    theirs, ours = _layout(source.network), _layout(abstract_network(dataclasses.replace(config, **parts)))
+    if name := min((name for name, _ in theirs.items() ^ ours.items()), default=None):
+        raise AuroraError(
+            f"The weights of {source.source} do not fit the recipe's model: {name} is "
+            f"{theirs.get(name, 'absent')} there and {ours.get(name, 'absent')} here."
+        )
+
+
+def _layout(network: AuroraNetwork) -> dict[str, Any]:
+    """The arrays' shapes, and the settings that change what the arrays mean but not their shapes."""
+    config = network.config
+    stacks = {"heads": config, "vision.heads": config.vision, "text.heads": config.text}
+    layout = {name: getattr(stack, "heads", None) for name, stack in stacks.items()}
+    return layout | {name: array.shape for name, array in named_arrays(network).items()}
