@@ -16,6 +16,7 @@ COMMANDS = {
     "evaluate": ("aurora_jax.cli.evaluate", "Score a model on a benchmark suite of the Aurora paper."),
     "convert": ("aurora_jax.cli.convert", "Write a model folder in this layout or PyTorch's."),
     "pretrain": ("aurora_jax.cli.pretrain", "Pretrain a model by a recipe, or resume a run."),
+    "ablate": ("aurora_jax.cli.ablate", "Train variants of a recipe with several seeds, and compare them."),
     "finetune": ("aurora_jax.cli.finetune", "Fine-tune a model on the series in a table."),
     "corpus": ("aurora_jax.cli.corpus", "Write a pretraining corpus from tables and .tsf files."),
 }

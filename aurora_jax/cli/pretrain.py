@@ -7,9 +7,9 @@ from typing import Annotated
 
 import tyro
 
-logger = logging.getLogger(__name__)
+from aurora_jax.cli.recipes import PREEMPTED, Overrides, Plugins, run_plugins
 
-PREEMPTED = 75  # EX_TEMPFAIL: try again
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,8 @@ class ClusterOptions:
 def run(
     recipe: Path,
     output: str,
-    overrides: Annotated[
-        tyro.conf.UseAppendAction[tuple[str, ...]], tyro.conf.arg(name="set", metavar="KEY=VALUE")
-    ] = (),
+    overrides: Overrides = (),
+    plugins: Plugins = (),
     cluster: ClusterOptions = ClusterOptions(),
 ) -> None:
     """Pretrain a model by a recipe. The result is OUTPUT/model.
@@ -42,6 +41,7 @@ def run(
         recipe: A TOML file, such as train/recipes/smoke.toml.
         output: The run's folder, or a gs:// path.
         overrides: Replace one value of the recipe, as in --set run.steps=500. May be repeated.
+        plugins: A Python file of yours to run first, which registers a fusion. May be repeated.
     """
     import jax
 
@@ -52,6 +52,7 @@ def run(
 
     if cluster != ClusterOptions():
         join_cluster(cluster.coordinator, cluster.processes, cluster.process_id)
+    run_plugins(plugins)
     outcome = pretrain(read_recipe(recipe, overrides), output)
     if outcome.preempted:
         logger.info("stopped and saved at step %d; run the same command to resume", outcome.step)

@@ -1,0 +1,57 @@
+"""One model's scores on fixed windows, with their text, without it, and with another window's."""
+
+import functools
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from aurora_jax import sampling
+from aurora_jax.ablation.variants import Sampling
+from aurora_jax.nn import AuroraNetwork, Text
+from aurora_jax.objective import Batch, fair_crps
+
+SAMPLES = 19
+"""A new value falls between the 2nd and the 18th of 19 samples with a probability of exactly 80%."""
+
+
+def score(network: AuroraNetwork, settings: Sampling, batches: Sequence[Batch]) -> dict[str, float]:
+    """The CRPS under each kind of text, in deviations of the history, and what the 80% interval covers.
+
+    Every window counts the same, and gets the same noise whatever the model and the text.
+    """
+    found: dict[str, list[np.ndarray]] = {"crps": [], "crps_missing_text": [], "crps_shuffled_text": [], "coverage": []}
+    for index, batch in enumerate(batches):
+        crps, coverage = _score(network, batch, index, settings)
+        missing = shuffled = crps
+        if (text := batch.inputs.text) is not None:
+            given = (batch._replace(inputs=batch.inputs._replace(text=other)) for other in spoiled(text))
+            missing, shuffled = (_score(network, other, index, settings)[0] for other in given)
+        for values, new in zip(found.values(), (crps, missing, shuffled, coverage), strict=True):
+            values.append(np.asarray(new, np.float64))
+    return {name: float(np.nanmean(np.concatenate(values))) for name, values in found.items()}
+
+
+def spoiled(text: Text) -> tuple[Text, Text]:
+    """No text for any row; and for each row that has text, that of the next such row. Rows are drawn independently."""
+    states, mask = np.asarray(text.states), np.asarray(text.mask)
+    order, worded = np.arange(len(mask)), mask.any(axis=1)
+    order[worded] = np.roll(order[worded], 1)
+    return Text(states, np.zeros_like(mask)), Text(states[order], mask[order])
+
+
+@functools.partial(jax.jit, static_argnums=3)
+def _score(
+    network: AuroraNetwork, batch: Batch, seed: int, settings: Sampling
+) -> tuple[Float[Array, " batch"], Float[Array, " batch"]]:
+    """NaN for a window with no known column, and infinity for a forecast that is not a number."""
+    target, observed = jnp.asarray(batch.target), jnp.asarray(batch.observed)
+    noise = jax.random.normal(jax.random.key(seed), (len(target), SAMPLES, *target.shape[1:]))
+    with jax.default_matmul_precision("highest"):
+        samples = sampling.sample(network, batch.inputs, noise, sampling.SOLVERS[settings.solver](settings.flow_steps))
+    crps = jnp.nan_to_num(fair_crps(samples, target), nan=jnp.inf, posinf=jnp.inf)
+    below = (samples < target[:, None]).sum(axis=1)
+    covered = (below >= 2) & (below <= SAMPLES - 2)
+    return crps.mean(axis=(1, 2), where=observed), covered.mean(axis=(1, 2), where=observed)

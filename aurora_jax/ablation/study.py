@@ -1,0 +1,138 @@
+"""Training and scoring every variant with every seed, in a folder from which the work resumes.
+
+VARIANT/seed-N/   a training run, with its result in model/
+ablation.json     the format's version, and the scores so far
+"""
+
+import dataclasses
+import functools
+import hashlib
+import json
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from aurora_jax.ablation.scoring import score
+from aurora_jax.ablation.variants import Changes, Variant, plan, seeded
+from aurora_jax.config import AuroraConfig, TextConfig
+from aurora_jax.errors import AuroraError
+from aurora_jax.files import atomic_path, check_new_folder, check_version, read_json, write_json
+from aurora_jax.jobs import check_count
+from aurora_jax.model import load_model
+from aurora_jax.nn import trainable
+from aurora_jax.objective import Batch
+from aurora_jax.text import TextEncoder
+from aurora_jax.training import data
+from aurora_jax.training.folder import RunFolder
+from aurora_jax.training.pretrain import pretrain
+from aurora_jax.training.recipe import Recipe
+from aurora_jax.training.step import Parts
+
+logger = logging.getLogger(__name__)
+
+FORMAT = "aurora-jax-ablation"
+VERSION = 1
+RECORD = "ablation.json"
+ROWS = 64
+MAX_WINDOWS = 100_000
+
+
+class Preempted(AuroraError):
+    """A signal stopped a run, which has been saved."""
+
+
+def ablate(
+    recipe: Recipe, variants: Changes, output: str | Path, seeds: Sequence[int] = (0, 1, 2), windows: int = 1024
+) -> pd.DataFrame:
+    """Train the recipe and each variant with each seed, and return a row of scores for each of those runs.
+
+    The same call resumes, and with more variants or seeds it adds only those.
+
+    Args:
+        recipe: The baseline. Its data also gives the windows on which every variant is scored.
+        variants: For each name, the settings that differ, such as {"no text": {"model.text": False}}.
+        output: A new folder, or that of an earlier call.
+        seeds: Each replaces the recipe's.
+        windows: How many validation windows are scored, rounded up to whole batches of 64.
+    """
+    check_count("windows", windows, MAX_WINDOWS)
+    for seed in seeds:
+        check_count("A seed", seed, least=0)
+    if not len(seeds) or len(set(seeds)) < len(seeds):
+        raise AuroraError(f"Give one or more different seeds, not {list(seeds)}.")
+    planned = plan(recipe, variants)
+    study = _Study(planned[0].recipe, Path(output).expanduser(), -(-windows // ROWS))
+    runs = [(variant, int(seed)) for variant in planned for seed in seeds]
+    for variant, seed in runs:  # A recipe that differs from a started run's is refused now, not hours later.
+        RunFolder(study.run_path(variant, seed)).claim(seeded(variant.recipe, seed))
+    rows = []
+    for number, (variant, seed) in enumerate(runs, 1):
+        logger.info("run %d of %d: %s, seed %d", number, len(runs), variant.name, seed)
+        rows.append({"variant": variant.name, "seed": seed, **study.scores(variant, seed)})
+    return pd.DataFrame(rows)
+
+
+class _Study:
+    """The folder, and what its runs share: the text tower's states and the windows to be scored."""
+
+    def __init__(self, baseline: Recipe, path: Path, batches: int) -> None:
+        self._baseline, self._path, self._batches = baseline, path, batches
+        self._encoder = functools.cache(_remembering_encoder)
+        self._windows = functools.lru_cache(maxsize=1)(self._make_windows)
+        if (path / RECORD).exists():
+            self._scores = _read_scores(path / RECORD)
+        else:
+            check_new_folder(path)
+            self._scores = {}
+            self._write()
+
+    def run_path(self, variant: Variant, seed: int) -> Path:
+        return self._path / variant.folder / f"seed-{seed}"
+
+    def scores(self, variant: Variant, seed: int) -> dict[str, float]:
+        """Train and score as far as that is not done. A score is kept under a hash of all that decides it."""
+        recipe, path = seeded(variant.recipe, seed), self.run_path(variant, seed)
+        text = recipe.model.text
+        shared = self._encoder(text, recipe.data.text_tokens) if text and not text.stored else None
+        if pretrain(recipe, path, shared).preempted:
+            raise Preempted(f"Stopped and saved in {variant.name}, seed {seed}. The same call resumes.")
+        model = load_model(path / "model")
+        settings = [model.fingerprint, model.config, variant.sampling, self._baseline.data, self._batches]
+        key = hashlib.sha256(json.dumps(settings, default=_changed_fields).encode()).hexdigest()
+        if key not in self._scores:
+            weights = Parts(model.network, trainable(model.config, recipe.train_only)).weights.params
+            batches = self._windows(model.config, shared or model.text_encoder)
+            found = score(model.network, variant.sampling, batches)
+            self._scores[key] = {"parameters": sum(array.size for array in weights.values()), **found}
+            self._write()
+        return self._scores[key]
+
+    def _make_windows(self, config: AuroraConfig, encoder: data.TextEncoder | None) -> list[Batch]:
+        return data.validation_batches(
+            self._baseline.data, config, batch_size=ROWS, count=self._batches, text_encoder=encoder
+        )
+
+    def _write(self) -> None:
+        with atomic_path(self._path / RECORD) as draft:
+            write_json(draft, {"format": FORMAT, "version": VERSION, "scores": self._scores})
+
+
+def _remembering_encoder(config: TextConfig, tokens: int) -> data.TextEncoder:
+    return functools.partial(data.TextFeatures(TextEncoder(config, None, None), tokens), width=config.width)
+
+
+def _changed_fields(settings: Any) -> dict[str, Any]:
+    """Settings without those at their defaults, so that a release which adds one leaves the hashes as they were."""
+    fields = dataclasses.fields(settings)
+    return {item.name: value for item in fields if (value := getattr(settings, item.name)) != item.default}
+
+
+def _read_scores(path: Path) -> dict[str, dict[str, float]]:
+    record = read_json(path, "an ablation")
+    if record.get("format") != FORMAT or not isinstance(record.get("scores"), dict):
+        raise AuroraError(f"{path} was not written by aurora-jax ablate. Choose another folder.")
+    check_version(path, record.get("version"), VERSION)
+    return record["scores"]

@@ -1,0 +1,90 @@
+"""Variants: named changes to a recipe, or to how its model is sampled."""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from aurora_jax import sampling
+from aurora_jax.engine import Compute
+from aurora_jax.errors import AuroraError
+from aurora_jax.nn.fusion import find_fusion
+from aurora_jax.training.recipe import Recipe, nested, read_toml, vary
+from aurora_jax.training.settings import build
+
+BASELINE = "baseline"
+MAX_NAME = 60
+
+Changes = Mapping[str, Mapping[str, Any]]
+"""For each variant's name, its settings: {"no text": {"model.text": False}}. They may be nested or dotted."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """A variant's [sampling] section. Changing only this needs no new training."""
+
+    solver: sampling.SolverName = "predictor_corrector"
+    flow_steps: int = sampling.FLOW_STEPS
+
+    def __post_init__(self) -> None:
+        Compute(solver=self.solver, flow_steps=self.flow_steps)
+
+
+class Variant(NamedTuple):
+    """One row of the result.
+
+    Attributes:
+        folder: Where its runs lie: named after the first variant with this recipe.
+    """
+
+    name: str
+    recipe: Recipe
+    sampling: Sampling
+    folder: str
+
+
+def read_variants(path: str | Path) -> Changes:
+    """Read a TOML file with one table for each variant."""
+    return read_toml(path, "list of variants")
+
+
+def plan(recipe: Recipe, changes: Changes) -> list[Variant]:
+    """The baseline and then each variant, all checked before anything is trained."""
+    recipe = vary(recipe, {"data": {"same_windows": True}})
+    find_fusion(recipe.model.fusion)
+    variants, names = [Variant(BASELINE, recipe, Sampling(), BASELINE)], {BASELINE: BASELINE}
+    for name, change in changes.items():
+        folder = "-".join(re.findall(r"[^\W_]+", name.casefold()))
+        if not folder or len(name) > MAX_NAME:
+            raise AuroraError(f"A variant's name needs a letter or digit, and at most {MAX_NAME} characters: {name!r}.")
+        if folder in names:
+            raise AuroraError(f"The variant {name!r} is named too much like {names[folder]!r}. Rename it.")
+        names[folder] = name
+        try:
+            varied, sampled = _apply(recipe, change)
+        except AuroraError as error:
+            raise AuroraError(f"In the variant {name!r}: {error}") from error
+        alike = [variant for variant in variants if variant.recipe == varied]
+        if twin := next((variant for variant in alike if variant.sampling == sampled), None):
+            raise AuroraError(f"The variant {name!r} changes nothing from {twin.name!r}.")
+        variants.append(Variant(name, varied, sampled, alike[0].folder if alike else folder))
+    return variants
+
+
+def seeded(recipe: Recipe, seed: int) -> Recipe:
+    """The seed chooses the first weights, the windows and the noise of training."""
+    return dataclasses.replace(recipe, run=dataclasses.replace(recipe.run, seed=seed))
+
+
+def _apply(recipe: Recipe, change: Any) -> tuple[Recipe, Sampling]:
+    if not isinstance(change, Mapping):
+        raise AuroraError(f"expected a table of settings, such as model.text = false, not {change!r}.")
+    table = nested(change)
+    sampled = build(Sampling, table.pop("sampling", {}), "sampling")
+    varied = vary(recipe, table)
+    if varied.run.seed != recipe.run.seed:
+        raise AuroraError("run.seed cannot be varied: every variant runs with each of the seeds.")
+    find_fusion(varied.model.fusion)
+    return varied, sampled

@@ -1,0 +1,169 @@
+import dataclasses
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from aurora_jax.ablation import ablate, read_variants, scoring, study, summarise
+from aurora_jax.ablation.summary import SCORES, as_markdown
+from aurora_jax.ablation.variants import Sampling, plan
+from aurora_jax.cli import main
+from aurora_jax.errors import AuroraError
+from aurora_jax.model import load_model
+from aurora_jax.nn import Inputs, Text, fusion
+from aurora_jax.objective import Batch
+from aurora_jax.plotting.ablation import plot_ablation
+from aurora_jax.training import data
+from aurora_jax.training.recipe import read_recipe
+
+TRAIN = Path(__file__).parents[2] / "train"
+SMOKE = TRAIN / "recipes/smoke.toml"
+
+PLUGIN = """
+from flax import nnx
+from aurora_jax.nn import Fusion, register_fusion
+
+@register_fusion("mine")
+class Mine(Fusion):
+    def __init__(self, config, rngs):
+        self.shift = nnx.Linear(2 * config.width, config.width, rngs=rngs)
+
+    def __call__(self, x, mask, context, mode):
+        return x + self.shift(context.pooled)[:, None]
+"""
+
+
+def scores(**crps):
+    rows = [(name, seed, 10, *[value] * 4) for name, values in crps.items() for seed, value in enumerate(values)]
+    return pd.DataFrame(rows, columns=["variant", "seed", "parameters", *SCORES])
+
+
+def test_the_shipped_variants_are_valid_and_those_of_sampling_train_nothing():
+    planned = plan(read_recipe(TRAIN / "ablations/recipe.toml"), read_variants(TRAIN / "ablations/variants.toml"))
+    assert {variant.recipe.model.fusion for variant in planned} == set(fusion.BUILT_IN)
+    assert all((variant.folder == "baseline") == (variant.sampling != Sampling()) for variant in planned[1:])
+
+
+@pytest.mark.parametrize(
+    ("variants", "message"),
+    [
+        ({"a": {"model.metrik": False}}, "In the variant 'a': Unknown setting model.metrik. Did you mean model.metric"),
+        ({"a": {"model.fusion": "sum"}}, "In the variant 'a': There is no fusion 'sum'"),
+        ({"a": {"sampling": {"flow_steps": 1}}}, "flow_steps must be"),
+        ({"a": {"run.seed": 4}}, "run.seed cannot be varied"),
+        ({"a": {"model.metric": True}}, "'a' changes nothing from 'baseline'"),
+        ({"a": "model.text=false"}, "expected a table of settings"),
+        ({"Baseline": {"model.metric": False}}, "named too much like 'baseline'"),
+        ({"../": {"model.metric": False}}, "needs a letter or digit"),
+    ],
+)
+def test_a_bad_variant_is_refused_before_anything_is_written(variants, message, tmp_path):
+    with pytest.raises(AuroraError, match=message):
+        ablate(read_recipe(SMOKE), variants, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_repeated_seeds_a_foreign_folder_and_a_newer_format_are_refused(tmp_path):
+    with pytest.raises(AuroraError, match="different seeds"):
+        ablate(read_recipe(SMOKE), {}, tmp_path, seeds=[1, 1])
+    (tmp_path / "scores.csv").write_text("mine")
+    with pytest.raises(AuroraError, match="not empty"):
+        ablate(read_recipe(SMOKE), {}, tmp_path)
+    (tmp_path / "ablation.json").write_text(json.dumps({"format": study.FORMAT, "version": 2, "scores": {}}))
+    with pytest.raises(AuroraError, match="version 2 is newer"):
+        ablate(read_recipe(SMOKE), {}, tmp_path)
+
+
+def test_a_model_without_text_meets_the_same_windows(tiny_model):
+    recipe = read_recipe(SMOKE, ["data.buckets=[{context=4,future=2,text=true}]"])
+    config, with_text = plan(recipe, {})[0].recipe.data, tiny_model.config
+
+    def encoder(texts):
+        return Text(np.ones((1, 2, with_text.text.width)), np.ones((1, 2), bool))
+
+    (told,) = data.validation_batches(config, with_text, batch_size=16, count=1, text_encoder=encoder)
+    (untold,) = data.validation_batches(config, dataclasses.replace(with_text, text=None), batch_size=16, count=1)
+    np.testing.assert_array_equal(told.target, untold.target)
+    assert untold.inputs.text is None
+
+
+def test_shuffling_gives_each_row_with_text_another_rows():
+    text = Text(np.arange(4.0)[:, None, None], np.array([[True], [False], [True], [True]]))
+    missing, shuffled = scoring.spoiled(text)
+    assert not missing.mask.any()
+    assert (shuffled.states.ravel().tolist(), shuffled.mask.tolist()) == ([3, 1, 0, 2], text.mask.tolist())
+
+
+def test_a_perfect_forecast_scores_its_known_crps_and_covers_80_percent(monkeypatch):
+    monkeypatch.setattr(scoring.sampling, "sample", lambda network, inputs, noise, solver: noise)
+    target, observed = np.random.default_rng(0).standard_normal((400, 2, 48), "f"), np.ones((400, 2, 48), bool)
+    target[:, 1], observed[:, 1], observed[0] = 100, False, False
+    found = scoring.score(None, Sampling(), [Batch(Inputs(None, None, None), target, observed)])
+    assert found["crps"] == found["crps_missing_text"] == pytest.approx(np.pi**-0.5, rel=0.02)
+    assert found["coverage"] == pytest.approx(0.8, abs=0.01)
+
+
+def test_differences_are_paired_by_seed():
+    runs = {
+        "baseline": [1.0, 1.2, 0.8],
+        "up": [1.02, 1.221, 0.819],
+        "down": [0.9, 1.11, 0.69],
+        "mixed": [1.1, 1.1, 0.9],
+    }
+    summary = summarise(scores(**runs, lost=[1.0, np.inf, 1.0])).set_index("variant")
+    assert summary.verdict.tolist() == ["", "worse", "better", "within noise", "diverged"]
+    expected = stats.ttest_rel(runs["mixed"], runs["baseline"]).confidence_interval()
+    np.testing.assert_allclose(summary.loc["mixed", ["change_low", "change_high"]].tolist(), 100 * np.array(expected))
+    assert summary.crps_sd["baseline"] == pytest.approx(0.2)
+
+
+def test_one_seed_settles_nothing_and_names_stay_text():
+    summary = summarise(scores(baseline=[1.0], **{"a|$b^$": [2.0]}))
+    assert summary.verdict.tolist() == ["", "needs more seeds"]
+    assert r"| a\|$b^$ " in as_markdown(summary) and "nan" not in as_markdown(summary)
+    plot_ablation(summary).draw_without_rendering()
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("quick_compiler")
+def test_every_design_trains_and_the_command_resumes(tiny_model, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(fusion, "_registered", {})
+    tiny_model.save(tmp_path / "first")
+    (tmp_path / "plugin.py").write_text(PLUGIN)
+    (tmp_path / "recipe.toml").write_text(f"""
+        model.init = '{tmp_path / "first"}'
+        objective.reconstruction_weight = 0
+        data = {{ text_tokens = 8, buckets = [{{ context = 3, future = 1, text = true }}] }}
+        run = {{ steps = 2, batch_size = 8, validate_every = 0 }}
+    """)
+    (tmp_path / "variants.toml").write_text("""
+        "=euler" = { sampling.solver = "euler" }
+        a = { model = { fusion = "add", text = false, flow_start = "gaussian" } }
+        b = { model = { fusion = "concat", vision = false }, objective.alignment_weight = 1 }
+        c = { model = { fusion = "gate", metric = false, flow_start = "gaussian" } }
+        d = { model = { fusion = "cross_attention", guided_attention = false, flow_start = "gaussian" } }
+        e = { model = { fusion = "output", vision = false, flow_start = "gaussian" } }
+        f = { model = { fusion = "mine", vision = false, flow_start = "gaussian" } }
+    """)
+    output = tmp_path / "out"
+    files = {"--recipe": "recipe.toml", "--variants": "variants.toml", "--plugin": "plugin.py", "--output": "out"}
+    arguments = ["ablate", "--windows", "64", "--seeds", "5"]
+    arguments += [word for option, name in files.items() for word in (option, str(tmp_path / name))]
+    assert main(arguments) == 0
+    table, found = capsys.readouterr().out, pd.read_csv(output / "scores.csv", index_col="variant")
+    assert found.index.tolist() == ["baseline", "'=euler", *"abcdef"] and np.isfinite(found).all().all()
+    assert (found.crps != found.crps_shuffled_text).tolist() == [name != "a" for name in found.index]
+    assert sorted(path.name for path in output.iterdir() if path.is_dir()) == ["a", "b", "baseline", *"cdef"]
+    assert (output / "ablation.png").read_bytes().startswith(b"\x89PNG")
+    for name in "abcdef":
+        model = load_model(output / name / "seed-5/model")
+        assert np.isfinite(model.generate(np.sin(np.arange(96.0))[None], num_samples=2)).all()
+
+    monkeypatch.setattr(study, "score", None)
+    assert main(arguments) == 0
+    assert capsys.readouterr().out == table
+    assert main([*arguments, "--set", "run.steps=3"]) == 2
+    assert "run.steps: was 2, now 3" in capsys.readouterr().err
