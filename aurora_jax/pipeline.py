@@ -15,6 +15,7 @@ from aurora_jax.errors import AuroraError
 from aurora_jax.forecaster import Explanation, Forecaster
 from aurora_jax.history import History
 from aurora_jax.model import Aurora, load_model
+from aurora_jax.seen import seen_steps
 from aurora_jax.tables import DECILES, Names, SeriesTable, Text, as_levels, from_arrays, to_series
 from aurora_jax.tables.cells import listing
 
@@ -45,7 +46,7 @@ class AuroraPipeline:
 
     @classmethod
     def from_pretrained(cls, source: str | Path, *, device_map: Any = None, **options: Any) -> "AuroraPipeline":
-        """Load `"mini"`, a model folder or a Hub id, with `load_model`'s `dtype`, `precision`, `flow_steps`, `devices`.
+        """Load `"mini"`, a model folder or a Hub id, with the options of `load_model`, such as `dtype`.
 
         Chronos's `torch_dtype` is another name for `dtype`. Its `device_map` is accepted, but JAX chooses the devices.
         """
@@ -54,8 +55,6 @@ class AuroraPipeline:
         dtype = options.pop("dtype", options.pop("torch_dtype", None))
         if dtype not in (None, "auto"):
             options["dtype"] = getattr(dtype, "__name__", str(dtype).removeprefix("torch."))
-        if not isinstance(source, str | Path):
-            raise AuroraError(f"Name the model as 'mini', a folder or a Hub id, not as {source!r}.")
         return cls(_call(load_model, source, options))
 
     def save_pretrained(self, save_directory: str | Path) -> None:
@@ -158,6 +157,7 @@ class AuroraPipeline:
     ) -> "Backtest":
         """Forecast from past cutoffs and score the results beside seasonal naive.
 
+        A fine-tuned model is scored only after the rows that it was trained on.
         Also takes `windows`, `stride`, `cutoffs`, `quantile_levels`, `interval` and `keep`, as in
         `evaluation.rolling.backtest`.
         """
@@ -166,7 +166,8 @@ class AuroraPipeline:
         plan = _take(options, "windows", "stride", "cutoffs", "interval", "keep", quantile_levels="levels")
         forecaster, reading = self._configure(options)
         table = _read(df, **reading)
-        return rolling.backtest({self.model.source: forecaster}, table, _horizon(prediction_length), **plan)
+        seen = [seen_steps(self.model.seen, series) for series in table]
+        return rolling.backtest({self.model.source: forecaster}, table, _horizon(prediction_length), seen=seen, **plan)
 
     def fit(self, inputs: Any, prediction_length: int | None = None, **options: Any) -> "AuroraPipeline":
         """Fine-tune a copy of the model on a table or on arrays, and return it as a new pipeline.

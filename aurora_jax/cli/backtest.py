@@ -1,7 +1,6 @@
 """`aurora-jax backtest`. `cora-jax backtest` shares its options and its report."""
 
 import json
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,18 +10,16 @@ import numpy as np
 import pandas as pd
 from tyro.conf import FlagCreatePairsOff, arg
 
-from aurora_jax.cli.options import ModelOptions, TableOptions
+from aurora_jax.cli.options import Count, File, ModelOptions, TableOptions
+from aurora_jax.cli.outputs import check_outputs, report_written
 from aurora_jax.errors import AuroraError
 from aurora_jax.evaluation import Backtest, backtest, naive
-from aurora_jax.tables import check_format, check_output, write_table
-
-logger = logging.getLogger(__name__)
-
-Count = Annotated[int | None, arg(metavar="N")]
-File = Annotated[Path | None, arg(metavar="FILE")]
+from aurora_jax.seen import seen_steps
+from aurora_jax.tables import write_table
 
 SERIES_SHOWN = 20
 STEPS_SHOWN = 8
+FEW_WINDOWS = 5
 
 
 @dataclass(frozen=True)
@@ -58,15 +55,7 @@ class BacktestOptions:
         """Before the work starts, refuse outputs that could not be written or would replace an input."""
         if self.streams > 1:
             raise AuroraError("Only one of --json, --output and --forecasts can go to standard output.")
-        outputs = [path for path in (self.output, self.forecasts, self.plot) if path]
-        for count, path in enumerate(outputs):
-            check_output(path, [*inputs, *outputs[:count]])
-        check_format(self.output)
-        check_format(self.forecasts)
-        if self.plot:
-            from aurora_jax.plotting.canvas import check_picture  # matplotlib is slow to import.
-
-            check_picture(self.plot)
+        check_outputs(inputs, [self.output, self.forecasts], [self.plot])
 
 
 def run(
@@ -80,7 +69,8 @@ def run(
     options.check(data.paths)
     table = data.read()
     forecasters = {} if settings.model == naive.NAME else {settings.model: settings.load(horizon)}
-    report(backtest(forecasters, table, horizon, **options.keywords()), options)
+    seen = [seen_steps(one.model.seen, series) for one in forecasters.values() for series in table]
+    report(backtest(forecasters, table, horizon, seen=seen, **options.keywords()), options)
 
 
 def report(result: Backtest, options: BacktestOptions) -> None:
@@ -100,10 +90,7 @@ def report(result: Backtest, options: BacktestOptions) -> None:
         from aurora_jax.plotting.canvas import save_figure
 
         save_figure(plot_backtest(result), options.plot)
-    if written := [
-        str(path) for path in (options.output, options.forecasts, options.plot) if path and str(path) != "-"
-    ]:
-        logger.info("Wrote %s.", ", ".join(written))
+    report_written(options.output, options.forecasts, options.plot)
 
 
 def summary(result: Backtest) -> str:
@@ -148,4 +135,6 @@ def _verdict(result: Backtest) -> str:
             sentence += f"; it wins on {wins:,} of {len(by_series):,} series"
         held = f"Its {100 * result.interval:g}% interval held {scores['coverage']:.0%} of the truths."
         sentences.append(f"{sentence}. {held}")
+    if sentences and (windows := overall["windows"].iloc[0]) < FEW_WINDOWS:
+        sentences.append(f"With so few windows ({windows}), this may be luck. A smaller --stride gives more.")
     return "\n".join(sentences)

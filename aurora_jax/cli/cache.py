@@ -8,6 +8,11 @@ from pathlib import Path
 _MAX_BYTES = 2**30
 
 
+def cache_folder() -> Path:
+    """Where the commands keep what can be made again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "aurora-jax")
+
+
 def use_compilation_cache() -> None:
     """Keep compiled programs in the user's cache folder, by JAX's own environment variables.
 
@@ -22,7 +27,7 @@ def use_compilation_cache() -> None:
     if "JAX_COMPILATION_CACHE_DIR" in os.environ:
         return
     try:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "aurora-jax")
+        folder = cache_folder()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = folder.stat()
     except (OSError, RuntimeError):  # the second means that there is no home folder

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Annotated, Any, Literal, TextIO
 
 import tyro
 
+from aurora_jax.cli.cache import cache_folder
 from aurora_jax.errors import AuroraError
 from aurora_jax.evaluation import Contender, evaluate, plan
 from aurora_jax.evaluation.datasets import names_in
@@ -109,7 +109,7 @@ def run(
 def _unfinished(model: str, data: Path, *settings: object) -> Path | None:
     """Where this command's runs wait until all are done."""
     key = hashlib.sha256(repr((model, data.resolve(), settings)).encode()).hexdigest()[:16]
-    path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "aurora-jax", f"unfinished-{key}.json")
+    path = cache_folder() / f"unfinished-{key}.json"
     try:
         check_output(path)
     except AuroraError as error:

@@ -21,6 +21,7 @@ class StartingModel(ModelOptions):
     dtype: Suppress[None] = None
     precision: Suppress[None] = None
     flow_steps: Suppress[None] = None
+    solver: Suppress[None] = None
 
 
 def run(

@@ -2,19 +2,14 @@
 
 import atexit
 import gc
-import logging
 import sys
-from pathlib import Path
 from typing import Annotated
 
 from tyro.conf import arg
 
-from aurora_jax.cli.options import ModelOptions, TableOptions
-from aurora_jax.tables import DECILES, check_format, check_output, write_table
-
-logger = logging.getLogger(__name__)
-
-File = Annotated[Path | None, arg(metavar="FILE")]
+from aurora_jax.cli.options import File, ModelOptions, TableOptions
+from aurora_jax.cli.outputs import check_outputs, report_written
+from aurora_jax.tables import DECILES, check_format, write_table
 
 
 def run(
@@ -40,14 +35,7 @@ def run(
     if "jax" not in sys.modules:  # In a fresh process, sweeping the libraries' objects would take a fifth of the run.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
-    outputs = [path for path in (output, plot, explain) if path]
-    for count, path in enumerate(outputs):
-        check_output(path, [*data.paths, *outputs[:count]])
-    for path in filter(None, (plot, explain)):
-        from aurora_jax.plotting import canvas  # matplotlib is slow to import.
-
-        canvas.check_picture(path)
-
+    check_outputs(data.paths, [output], [plot, explain])
     table = data.read()
     check_format(output, len(table) * horizon)
     chosen = table.only(series) if explain or series is not None else None
@@ -55,13 +43,14 @@ def run(
     result = table.forecast(forecaster, horizon, quantiles)
 
     if plot:
+        from aurora_jax.plotting.canvas import save_figure
         from aurora_jax.plotting.forecast import plot_forecast
 
-        canvas.save_figure(plot_forecast(table, result, only=chosen), plot)
+        save_figure(plot_forecast(table, result, only=chosen), plot)
     if explain and chosen:
+        from aurora_jax.plotting.canvas import save_figure
         from aurora_jax.plotting.explanation import plot_explanation
 
-        canvas.save_figure(plot_explanation(forecaster.explain(chosen.history(), horizon), chosen.name), explain)
+        save_figure(plot_explanation(forecaster.explain(chosen.history(), horizon), chosen.name), explain)
     write_table(result, output)
-    if outputs:
-        logger.info("Wrote %s.", ", ".join(map(str, outputs)))
+    report_written(output, plot, explain)

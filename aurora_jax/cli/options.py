@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+Count = Annotated[int | None, arg(metavar="N")]
+File = Annotated[Path | None, arg(metavar="FILE")]
 Column = Annotated[UseAppendAction[list[str]], arg(metavar="COL", help_behavior_hint="")]
 """One column after each use of the option."""
 ColumnLists = Annotated[UseAppendAction[list[list[str]]], arg(metavar="COL [COL ...]", help_behavior_hint="")]
@@ -29,40 +31,27 @@ def flatten(lists: list[list[str]]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class TableOptions:
-    """The input. Whatever is not given is inferred."""
+class FileOptions:
+    """How to read a file, its times and its ids."""
 
     file: Annotated[Positional[str], arg(metavar="FILE")]
     """A CSV, TSV, Parquet or Excel file, or - for standard input."""
     time: Column = field(default_factory=list)
     """The time column. Repeat it for a time that is spread over columns."""
-    target: ColumnLists = field(default_factory=list)
-    """The columns to forecast, or all."""
     id: Column = field(default_factory=list)
     """The column that tells series apart. Repeat it for several."""
     freq: Annotated[str | None, arg(metavar="F")] = None
     """The frequency, such as 15min, h, D, B, W, MS, QS or YS."""
-    text: Annotated[str | None, arg(metavar="TEXT")] = None
-    """Words about every series, or the name of a column of notes."""
-    notes: Annotated[str | None, arg(metavar="FILE")] = None
-    """A second table, of notes by date, by id or both."""
     dayfirst: FlagCreatePairsOff[bool] = False
     """01/02/2024 is in February."""
     monthfirst: FlagCreatePairsOff[bool] = False
     """01/02/2024 is in January."""
     decimal: Annotated[Literal[".", ","] | None, arg(metavar="MARK")] = None
     """The decimal mark: a point or a comma."""
-    repeats: Annotated[Literal["mean", "sum"] | None, arg(metavar="{mean,sum}")] = None
-    """Combine different values at one time, which are otherwise an error."""
     sheet: Annotated[str | None, arg(metavar="NAME")] = None
-    """The sheet of a workbook."""
+    """The sheet of a workbook, or all for those that share a header."""
     encoding: Annotated[str, arg(metavar="NAME")] = "utf-8"
     """The encoding of a text file."""
-
-    @property
-    def paths(self) -> list[str | Path]:
-        """The files that are read, for `check_output`."""
-        return [path for path in (self.file, self.notes) if path]
 
     def frame(self) -> pd.DataFrame:
         """The file's cells."""
@@ -72,17 +61,44 @@ class TableOptions:
         """These options as the keywords of `to_series` and of the pipelines."""
         if self.dayfirst and self.monthfirst:
             raise AuroraError("Give --dayfirst or --monthfirst, not both.")
-        if self.text is not None and self.notes:
-            raise AuroraError("Give --text or --notes, not both.")
         return {
             "timestamp_column": self.time or None,
             "id_column": self.id or None,
-            "target": flatten(self.target) or None,
             "freq": self.freq,
-            "text": read_table(self.notes, encoding=self.encoding) if self.notes else self.text,
             "dayfirst": self.dayfirst if self.dayfirst or self.monthfirst else None,
             "decimal": self.decimal,
+        }
+
+
+@dataclass(frozen=True)
+class TableOptions(FileOptions):
+    """The input. Whatever is not given is inferred."""
+
+    target: ColumnLists = field(default_factory=list)
+    """The columns to forecast, or all."""
+    text: Annotated[str | None, arg(metavar="TEXT")] = None
+    """Words about every series, or the name of a column of notes."""
+    notes: Annotated[str | None, arg(metavar="FILE")] = None
+    """A second table, of notes by date, by id or both."""
+    repeats: Annotated[Literal["mean", "sum"] | None, arg(metavar="{mean,sum}")] = None
+    """Combine different values at one time, which are otherwise an error."""
+    resample: Annotated[Literal["sum", "mean", "count"] | None, arg(metavar="{sum,mean,count}")] = None
+    """Make one value of all the rows in each step of --freq, such as daily totals of transactions."""
+
+    @property
+    def paths(self) -> list[str | Path]:
+        """The files that are read, for `check_output`."""
+        return [path for path in (self.file, self.notes) if path]
+
+    def keywords(self) -> dict[str, Any]:
+        """These options as the keywords of `to_series` and of the pipelines."""
+        if self.text is not None and self.notes:
+            raise AuroraError("Give --text or --notes, not both.")
+        return super().keywords() | {
+            "target": flatten(self.target) or None,
+            "text": read_table(self.notes, encoding=self.encoding) if self.notes else self.text,
             "repeats": self.repeats,
+            "resample": self.resample,
         }
 
     def read(self) -> SeriesTable:
@@ -98,11 +114,11 @@ class ModelOptions:
     """A Hub id, a model folder, or mini, which ships with the package."""
     samples: Annotated[int, arg(metavar="N")] = 100
     """Sample paths for each series."""
-    context_length: Annotated[int | None, arg(metavar="N")] = None
+    context_length: Count = None
     """How many of the latest steps the model reads. By default it follows from the token length."""
-    token_length: Annotated[int | None, arg(metavar="N")] = None
+    token_length: Count = None
     """Steps in a token. By default it follows from the frequency, the history and the horizon."""
-    batch_size: Annotated[int | None, arg(metavar="N")] = None
+    batch_size: Count = None
     """The most series on the device at once."""
     seed: Annotated[int, arg(metavar="N")] = 0
     """Chooses the random numbers."""
@@ -112,8 +128,10 @@ class ModelOptions:
     """Of the weights and activations; float32 by default."""
     precision: Annotated[Literal["highest", "high", "default"] | None, arg(metavar="{highest,high,default}")] = None
     """Of float32 matrix products on a GPU or TPU; highest by default."""
-    flow_steps: Annotated[int | None, arg(metavar="N")] = None
+    flow_steps: Count = None
     """Calls of the flow decoder for each sample. Fewer are faster and rougher."""
+    solver: Annotated[Literal["predictor_corrector", "euler", "published"] | None, arg(metavar="NAME")] = None
+    """The way along the flow: predictor_corrector by default; euler and published give intervals that run narrow."""
 
     def load(self, horizon: int = 1) -> "Forecaster":
         """Check the sizes and load the model. JAX is imported only here, so errors about files need not wait for it."""
@@ -124,7 +142,7 @@ class ModelOptions:
         jobs.check_count("--horizon", horizon, jobs.MAX_HORIZON)
         jobs.check_count("--samples", self.samples, jobs.MAX_SAMPLES)
         settings = dataclasses.asdict(self)
-        compute = {name: settings.pop(name) for name in ("dtype", "precision", "flow_steps")}
+        compute = {name: settings.pop(name) for name in ("dtype", "precision", "flow_steps", "solver")}
         model = load_model(settings.pop("model"), **{name: one for name, one in compute.items() if one is not None})
         logger.info("Model: %s", model.source)
         return Forecaster(model, num_samples=settings.pop("samples"), **settings)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aurora_jax.engine import Compute
 from aurora_jax.errors import AuroraError
 from aurora_jax.evaluation.datasets import Benchmark
 from aurora_jax.evaluation.runner import Contender
@@ -30,6 +31,8 @@ def aurora_contender(model: Aurora, num_samples: int = 100, seed: int = 0, batch
 
     details = {"weights_sha256": model.fingerprint, "num_samples": num_samples, "seed": seed}
     details |= {name: getattr(model.compute, name) for name in ("dtype", "precision", "flow_steps")}
+    if model.compute.solver != Compute.solver:
+        details["solver"] = model.compute.solver
     return Contender(model.source, build, details, ("jax", "flax"))
 
 

@@ -20,10 +20,10 @@ from aurora_jax.errors import AuroraError
 from aurora_jax.evaluation.suites import SUITES, Dataset, Run, find_dataset
 from aurora_jax.history import History
 from aurora_jax.tables import read_table
-from aurora_jax.tables.cells import as_text, find_column, is_blank, matching_columns
+from aurora_jax.tables.cells import as_text, blank_rows, find_column, is_blank, matching_columns
 from aurora_jax.tables.dates import read_times
 from aurora_jax.tables.frequency import infer_calendar
-from aurora_jax.tables.layout import blank_rows, tidy
+from aurora_jax.tables.layout import tidy
 from aurora_jax.tables.numbers import read_numbers
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from aurora_jax.errors import AuroraError
-from aurora_jax.files import atomic_path
+from aurora_jax.files import atomic_path, check_version
 
 FORMAT = "aurora-jax-results"
 VERSION = 1
@@ -22,8 +22,7 @@ def read_results(path: Path) -> list[dict[str, Any]]:
         stored = None
     if not isinstance(stored, dict) or stored.get("format") != FORMAT or not isinstance(stored.get("runs"), list):
         raise AuroraError(f"{path} exists and is not a results file. Choose another name.")
-    if stored.get("version") != VERSION:
-        raise AuroraError(f"{path} has results format {stored.get('version')}, but this release reads {VERSION}.")
+    check_version(path, stored.get("version"), VERSION)
     return stored["runs"]
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from aurora_jax.errors import AuroraError
 from aurora_jax.evaluation import naive
 from aurora_jax.evaluation.scoring import Scored, Tally, score_windows, summarise, total
-from aurora_jax.evaluation.windows import rolling_cutoffs
+from aurora_jax.evaluation.windows import rolling_cutoffs, unseen_cutoffs
 from aurora_jax.history import QuantileForecaster
 from aurora_jax.tables import DECILES, SeriesTable, as_levels
 
@@ -63,6 +63,7 @@ def backtest(
     levels: Sequence[float] = DECILES,
     interval: float = 0.8,
     keep: int | None = 8,
+    seen: Sequence[tuple[int, int]] = (),
 ) -> Backtest:
     """Score forecasters, and seasonal naive, on the same windows. They are given each history as a `Window`.
 
@@ -74,6 +75,8 @@ def backtest(
         levels: The quantile levels of CRPS and the weighted quantile loss.
         interval: The probability of the central interval whose coverage is counted.
         keep: How many of each series' latest forecasts to return. None returns all of them.
+        seen: For each series, how many leading steps a fit trained on, and how many it trained or validated on.
+            Windows among them are left out, unless `cutoffs` asks for them.
     """
     levels = sorted(set(as_levels(levels)))
     _check(horizon, windows, stride, levels, interval, keep)
@@ -83,8 +86,13 @@ def backtest(
         raise AuroraError("Give either cutoffs, or windows and stride.")
     else:
         chosen = _checked_cutoffs(table, cutoffs, horizon)
+    _report(table, np.array([len(own) for own in chosen]), horizon, windows)
+    if seen and cutoffs is None:
+        chosen = unseen_cutoffs(chosen, *zip(*seen, strict=True))
+    elif any(len(own) and own[0] < validated for own, (_, validated) in zip(chosen, seen, strict=False)):
+        logger.warning("Some of the cutoffs lie among rows that the model has learned from, which flatters it.")
     counts = np.array([len(own) for own in chosen])
-    _report(table, counts, horizon, windows)
+    logger.info("Backtesting %d series at horizon %d; windows: %d.", np.count_nonzero(counts), horizon, counts.sum())
 
     scored = np.flatnonzero(counts)
     names = np.array([series.name for series in table], object)
@@ -154,7 +162,6 @@ def _report(table: SeriesTable, counts: np.ndarray, horizon: int, windows: int |
         logger.warning("Left out %d series, such as %r. %s.", len(short), table[int(short[0])].name, need)
     if windows and (fewer := np.count_nonzero((counts > 0) & (counts < windows))):
         logger.warning("%d series had room for fewer than %d windows.", fewer, windows)
-    logger.info("Backtesting %d windows of %d steps in %d series", counts.sum(), horizon, np.count_nonzero(counts))
 
 
 def _forecast_columns(

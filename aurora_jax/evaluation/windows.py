@@ -1,5 +1,6 @@
 """Cutting series into the past that a forecaster sees and the future that it is scored on."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -7,7 +8,10 @@ from typing import Protocol
 import numpy as np
 from jaxtyping import Float, Int
 
+from aurora_jax.errors import AuroraError
 from aurora_jax.history import History
+
+logger = logging.getLogger(__name__)
 
 
 class Source(Protocol):
@@ -70,3 +74,25 @@ def rolling_cutoffs(
     if windows is None:
         windows, earliest = 20, max(earliest, min(last, int(observed[len(observed) // 2])))
     return np.array(range(last, earliest - 1, -stride)[:windows][::-1], int)
+
+
+def unseen_cutoffs(
+    candidates: Sequence[Int[np.ndarray, " _"]], trained: Sequence[int], validated: Sequence[int]
+) -> list[Int[np.ndarray, " _"]]:
+    """The cutoffs after the leading steps that a fit saw of each series or, if there are none, that it trained on."""
+    strict, lenient = (
+        [own[own >= limit] for own, limit in zip(candidates, limits, strict=True)] for limits in (validated, trained)
+    )
+    chosen = strict if any(map(len, strict)) else lenient
+    if not any(map(len, chosen)):
+        raise AuroraError(
+            "No window lies after the rows that the model was trained on. Add later rows, or shorten the horizon."
+        )
+    if chosen is lenient:
+        logger.warning(
+            "The table has no window after the rows of the fit, so its validation rows are scored. They chose when "
+            "to stop, which flatters the model a little. For a strict test, fit on earlier rows only."
+        )
+    if dropped := sum(map(len, candidates)) - sum(map(len, chosen)):
+        logger.warning("Leaving out windows whose rows the model has learned from (%s).", f"{dropped:,}")
+    return chosen

@@ -9,7 +9,7 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from aurora_jax.plotting.canvas import BLUE, INK, new_figure, plain
+from aurora_jax.plotting.canvas import BLUE, INK, drawable, new_figure, plain
 
 MAX_WINDOWS = 8
 OTHER_COLOURS = ("#d9822b", "#3a9b6c", "#8d5fb3", "#c44e52")
@@ -70,11 +70,7 @@ def _draw_windows(axes: Axes, rows: pd.DataFrame, colours: dict[str, str], inter
         if not cutoffs or (cutoff + horizon <= cutoffs[-1] and len(cutoffs) < MAX_WINDOWS):
             cutoffs.append(cutoff)
     rows = rows[rows["cutoff"].isin(cutoffs)]
-    time = rows["timestamp"]
-    if isinstance(time.dtype, pd.PeriodDtype):
-        time = time.dt.to_timestamp()
-    elif isinstance(time.dtype, pd.DatetimeTZDtype):
-        time = time.dt.tz_localize(None)
+    time = drawable(pd.Index(rows["timestamp"]))
     rows = rows.assign(timestamp=time, position=rows["cutoff"] + rows["step"])
     marker = "." if horizon == 1 else ""
 
@@ -94,6 +90,6 @@ def _draw_windows(axes: Axes, rows: pd.DataFrame, colours: dict[str, str], inter
             label = f"{100 * interval:g}% interval" if labelled else None
             axes.fill_between(times, window["lower"], window["upper"], color=BLUE, alpha=0.2, label=label)
             axes.axvline(times[0], color=INK, linewidth=0.5, alpha=0.25)
-    if pd.api.types.is_datetime64_any_dtype(time):
+    if time.dtype.kind == "M":
         axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
     axes.margins(x=0.01)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
@@ -23,6 +25,17 @@ def plain(text: object, limit: int = 80) -> str:
     if len(line) > limit:
         line = line[: limit - 1] + "…"
     return line.replace("$", r"\$")
+
+
+def drawable(times: pd.Index) -> np.ndarray:
+    """Times as matplotlib takes them: dates on the local clock, or numbers."""
+    if isinstance(times, pd.TimedeltaIndex):
+        return np.asarray(times / pd.Timedelta(hours=1))
+    if isinstance(times, pd.PeriodIndex):
+        times = times.to_timestamp()
+    if times.dtype == object:  # Each time has its own offset from UTC.
+        times = pd.DatetimeIndex([time.tz_localize(None) for time in times])
+    return np.asarray(times.tz_localize(None) if isinstance(times, pd.DatetimeIndex) else times)
 
 
 def check_picture(path: str | Path) -> None:

@@ -16,10 +16,18 @@ def plot_explanation(explanation: Explanation, title: str = "") -> Figure:
     figure = new_figure(12, 7.5)
     panels = figure.subplot_mosaic([["image", "unguided", "guided"], ["prototypes", "weights", "start"]])
     figure.suptitle(plain(title))
-    _draw_image(panels["image"], explanation)
+    if explanation.image is None:
+        _say(panels["image"], "The model has no vision tower.")
+    else:
+        _draw_image(panels["image"], explanation.image, explanation.period)
     _draw_attention(panels["unguided"], panels["guided"], explanation)
-    _draw_prototypes(panels["prototypes"], panels["weights"], explanation)
-    _draw_start(panels["start"], explanation)
+    if explanation.prototypes.size:
+        _draw_prototypes(panels["prototypes"], panels["weights"], explanation)
+        _draw_start(panels["start"], explanation)
+    else:
+        _say(panels["weights"], "The model has no prototypes: sampling starts from noise alone.")
+        panels["prototypes"].set_axis_off()
+        panels["start"].set_axis_off()
     return figure
 
 
@@ -29,11 +37,14 @@ def _label(axes: Axes, title: str, x: str, y: str) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
 
 
-def _draw_image(axes: Axes, explanation: Explanation) -> None:
-    axes.imshow(explanation.image, cmap="gray", aspect="auto")
-    _label(
-        axes, f"History, folded at its period of {explanation.period} steps", "successive periods", "within a period"
-    )
+def _say(axes: Axes, text: str) -> None:
+    axes.text(0.5, 0.5, text, color=INK, ha="center", transform=axes.transAxes, in_layout=False)
+    axes.set_axis_off()
+
+
+def _draw_image(axes: Axes, image: np.ndarray, period: int) -> None:
+    axes.imshow(image, cmap="gray", aspect="auto")
+    _label(axes, f"History, folded at its period of {period} steps", "successive periods", "within a period")
     axes.set(xticks=[], yticks=[])
 
 

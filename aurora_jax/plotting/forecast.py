@@ -7,7 +7,7 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from aurora_jax.plotting.canvas import BLUE, INK, new_figure, plain
+from aurora_jax.plotting.canvas import BLUE, INK, drawable, new_figure, plain
 from aurora_jax.tables import Series, SeriesTable
 
 
@@ -31,7 +31,7 @@ def plot_forecast(
 def _draw(axes: Axes, series: Series, numbers: pd.DataFrame) -> None:
     horizon, known = len(numbers), np.flatnonzero(~np.isnan(series.values))
     start = max(known[-1] + 1 - max(4 * horizon, 3 * min(series.season or 0, 100), 30), 0)
-    times = _drawable(series.timestamps(np.arange(start, len(series) + horizon)))
+    times = drawable(series.timestamps(np.arange(start, len(series) + horizon)))
     history, future = series.values[start:], times[-horizon:]
 
     gaps = np.pad(np.isnan(history), 1, constant_values=True)
@@ -60,12 +60,3 @@ def _bands(numbers: pd.DataFrame) -> list[tuple[str, str]]:
     """The outermost pair of quantile columns, and a pair halfway in."""
     levels = sorted(numbers.columns.drop(["predictions", "mean"]), key=float)
     return [(levels[n], levels[-1 - n]) for n in sorted({0, len(levels) // 4}) if len(levels) > 1]
-
-
-def _drawable(times: pd.Index) -> np.ndarray:
-    """Times as matplotlib takes them: dates on the local clock, or numbers."""
-    if isinstance(times, pd.TimedeltaIndex):
-        return np.asarray(times / pd.Timedelta(hours=1))
-    if isinstance(times, pd.PeriodIndex):
-        times = times.to_timestamp()
-    return np.asarray(times.tz_localize(None) if isinstance(times, pd.DatetimeIndex) else times)

@@ -38,6 +38,16 @@ def is_blank(column: pd.Series) -> np.ndarray:
     return (as_text(column) == "" if holds_text(column) else column.isna()).to_numpy(bool)
 
 
+def blank_rows(frame: pd.DataFrame) -> np.ndarray:
+    """Which rows have nothing in them."""
+    blank = np.ones(len(frame), bool)
+    for name in frame.columns:
+        if not blank.any():
+            break
+        blank[blank] = is_blank(frame[name][blank])
+    return blank
+
+
 def sample(column: pd.Series, size: int = 300) -> pd.Series:
     """Some of the column's filled cells, from its whole length. Even spacing could fall in step with a season."""
     spread = np.sort(np.random.default_rng(0).choice(len(column), min(size, len(column)), replace=False))

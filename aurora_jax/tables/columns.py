@@ -65,7 +65,10 @@ def infer_targets(frame: pd.DataFrame, free: Sequence[Hashable], every: bool) ->
             f"or {EVERY_COLUMN!r} for each of them."
         )
     if not numeric and len(free) != 1:
-        raise AuroraError(f"No column holds numbers to forecast. The columns are {listing(frame.columns)}.")
+        raise AuroraError(
+            f"No column holds numbers to forecast. The columns are {listing(frame.columns)}. "
+            "To forecast the number of rows a day, use --freq D --resample count (freq=, resample= in Python)."
+        )
     return tuple(numeric or free)
 
 

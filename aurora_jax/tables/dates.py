@@ -13,6 +13,7 @@ from aurora_jax.tables import spelling
 from aurora_jax.tables.calendars import DAY, SECOND
 from aurora_jax.tables.cells import TEXT, as_text, describe_cell, first_rows, holds_text, sample, words
 from aurora_jax.tables.clock import Clock, Times
+from aurora_jax.tables.fiscal import fiscal_years
 from aurora_jax.tables.frequency import infer_calendar
 from aurora_jax.tables.numbers import is_numeric, read_numbers
 
@@ -57,7 +58,7 @@ def read_times(column: pd.Series, dayfirst: bool | None = None) -> Times:
     # Long tables repeat their timestamps, so read each distinct one once.
     codes, distinct = pd.factorize(as_text(column))
     cells = pd.Series(distinct, index=column.index[first_rows(codes)], name=column.name, dtype=TEXT)
-    if (years := _fiscal_years(cells)) is not None:
+    if (years := fiscal_years(cells)) is not None:
         return Times(years, years, Clock("years")).take(codes)
     if (label := re.fullmatch(r"([^\W\d]+ ?)\d+", distinct[0])) and not spelling.month_number(label[1].strip()):
         counts = cells.str.removeprefix(label[1])
@@ -65,17 +66,6 @@ def read_times(column: pd.Series, dayfirst: bool | None = None) -> Times:
             return _from_numbers(counts).take(codes)
     numeric = is_numeric(cells) and not holds_dates(cells)
     return (_from_numbers(cells) if numeric else _from_text(cells, dayfirst)).take(codes)
-
-
-def _fiscal_years(cells: pd.Series) -> np.ndarray | None:
-    """The years in FY2024 or FY24, or the first of each pair in 2023/24. A lone 2008-09 is a month."""
-    if cells.str.fullmatch(r"(?i)fy ?(\d\d){1,2}").all():
-        years = cells.str[2:].str.strip().to_numpy(np.int64)
-        return years + np.select([years < 69, years < 100], [2000, 1900])
-    if len(cells) > 1 and cells.str.fullmatch(r"(?i)(fy ?)?\d{4}[-/](\d\d){1,2}").all():
-        years, ends = cells.str.extract(r"(\d+)\D(\d+)").to_numpy(np.int64).T
-        return years if ((ends - years) % 100 == 1).all() else None
-    return None
 
 
 def _from_numbers(column: pd.Series) -> Times:

@@ -1,7 +1,6 @@
 """Choosing the calendar of one series, from its own sorted, distinct timestamps or from a stated frequency."""
 
 import re
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -45,7 +44,17 @@ _ALIASES = {
         "QE": "qe",
         "YS": "y ys a as year yearly annual",
         "YE": "ye",
-        "BME": "bm",
+        "BME": "bm bme",
+        "BMS": "bms",
+        "BQE": "bq bqe",
+        "BQS": "bqs",
+        "BYE": "by ba bye",
+        "BYS": "bys bas",
+        "SME": "sm sme",
+        "SMS": "sms",
+        "bh": "bh",
+        "ms": "l",
+        "us": "u us",
     }.items()
     for alias in aliases.split()
 }
@@ -92,14 +101,17 @@ def parse_frequency(freq: object) -> offsets.BaseOffset:
             unit = _ALIASES.get(unit.lower()) or _ALIASES.get(unit.lower().removesuffix("s"), unit)
         name = count + unit + anchor.upper()
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Former spellings are deprecated.
-            offset = pd.tseries.frequencies.to_offset(name)
+        offset = pd.tseries.frequencies.to_offset(name)
         if offset.n > 0 and (pd.Timestamp("2000") + offset).year <= 2000 + MAX_STEP_YEARS:
             return offset
     except (ValueError, TypeError, OverflowError):
         pass
     raise AuroraError(f"{freq!r} is not a frequency. Use one such as 15min, h, D, B, W, MS, QS or YS.")
+
+
+def numeric_step(freq: object, scale: int) -> int:
+    """The ticks in a step that is given as a number, or 0 if `freq` is no number."""
+    return round(float(str(freq)) * scale) if str(freq).replace(".", "", 1).isdecimal() else 0
 
 
 def season_of(freq: object) -> int | None:

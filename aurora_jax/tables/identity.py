@@ -57,8 +57,13 @@ def warn_of_lookalikes(names: Sequence[str]) -> None:
             return
 
 
-def infer_ids(frame: pd.DataFrame, free: Sequence[Hashable], ticks: np.ndarray | None) -> tuple[Hashable, ...]:
-    """The columns that tell series apart: one with a standard name, or else those that explain repeated times."""
+def infer_ids(
+    frame: pd.DataFrame, free: Sequence[Hashable], ticks: np.ndarray | None, events: bool
+) -> tuple[Hashable, ...]:
+    """The columns that tell series apart: one with a standard name, or else those that explain repeated times.
+
+    With `events`, rows may be transactions, whose times also repeat by chance.
+    """
     if "series" in frame.attrs:  # Time ran across the header, so each row was a series.
         keys = [name for name in frame.attrs["series"] if name in free]
         return tuple(_fewest(frame, keys, ticks) or keys[:1]) if ticks is not None else ()
@@ -82,10 +87,12 @@ def infer_ids(frame: pd.DataFrame, free: Sequence[Hashable], ticks: np.ndarray |
     labels = [name for name in free if _is_label(frame[name], name)]
     named = [name for name in labels if words(name) & _ID_WORDS and 2 * frame[name].nunique() <= len(frame) + 2]
     if _repeats(frame, [], ticks) < 0.1 * len(frame):  # Series that hardly overlap, or stray repeats in one.
-        return tuple(name for name in named if _repeats(frame, [name], ticks) == 0)[:1]
+        return tuple(name for name in named if not events and _repeats(frame, [name], ticks) == 0)[:1]
     whole = [name for name in free if name not in labels and _is_whole(frame[name])]
     for pool in (labels, labels + whole[: len(free) - len(labels) - 1]):
         pool = [name for name in pool if name in named or 1 < frame[name].nunique() <= 2 * most]
+        if events and _repeats(frame, pool, ticks) > 0.001 * len(frame):
+            continue
         pool.sort(key=lambda name: name not in named)
         alone = [name for name in pool if _fewest(frame, [name], ticks)]
         alone = [name for name in alone if name in named] or alone

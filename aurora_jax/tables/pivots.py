@@ -6,11 +6,13 @@ import re
 import numpy as np
 import pandas as pd
 
-from aurora_jax.tables.cells import holds_text, is_blank, simplify
-from aurora_jax.tables.dates import YEAR_WORDS, holds_dates
+from aurora_jax.errors import AuroraError
+from aurora_jax.tables.cells import as_text, describe_cell, holds_text, is_blank, listing, simplify
+from aurora_jax.tables.dates import holds_dates
+from aurora_jax.tables.layout import says_total
 from aurora_jax.tables.numbers import is_numeric
-from aurora_jax.tables.spelling import looks_dated, month_number
-from aurora_jax.tables.timeline import DATE_NAMES, TIME_OF_DAY
+from aurora_jax.tables.spelling import YEAR, looks_dated, month_number, part_of_year
+from aurora_jax.tables.timeline import DATE_NAMES, TIME_OF_DAY, YEAR_NAMES
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +26,7 @@ def fill_merged_cells(frame: pd.DataFrame) -> pd.DataFrame:
     if not labels[~blank].is_unique or continued.sum() < (~blank).sum():
         return frame
     ids = holds_text(labels) and holds_dates(following) and following[~is_blank(following)].duplicated().any()
-    if not ids and simplify(labels.name) not in YEAR_WORDS:
+    if not ids and simplify(labels.name) not in YEAR_NAMES:
         return frame
     logger.info("Reading the empty cells of %r as repeats of the cell above.", labels.name)
     frame = frame.copy()
@@ -32,14 +34,49 @@ def fill_merged_cells(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
+def flatten_outline(frame: pd.DataFrame) -> pd.DataFrame:
+    """Keep the months of a first column that also lists their years and quarters, and give each month its year."""
+    if frame.shape[1] < 2 or not holds_text(frame.iloc[:, 0]):
+        return frame
+    if 2 * sum(month_number(cell) is not None for cell in as_text(frame.iloc[:40, 0])) <= min(len(frame), 40):
+        return frame
+    labels = as_text(frame.iloc[:, 0])
+    months = labels.isin([label for label in labels.unique() if month_number(label)])
+    years = labels.str.fullmatch(YEAR)
+    sums = labels.isin([label for label in labels.unique() if part_of_year(label)]) & ~months | says_total(labels)
+    others = ~(months | years | sums) & (labels != "")
+    if others.any():
+        if labels[months].duplicated().any() and not labels[others].duplicated().any():
+            raise AuroraError(
+                f"{describe_cell(labels, others.to_numpy(bool))} is not a month, as the other cells are. "
+                "If it heads a block of rows, put it in a column of its own."
+            )
+        return frame
+    if not (years | sums).any():
+        return frame
+    row = frame.index[(years | sums).to_numpy(bool)][0]
+    logger.warning("Leaving out %s rows of totals, such as row %s.", (years | sums).sum(), row)
+    frame = frame.copy()
+    if years.iloc[0]:
+        frame[labels.name] = labels + " " + labels.where(years).ffill()
+    return frame[months.to_numpy(bool)]
+
+
 def melt_time_across(frame: pd.DataFrame) -> pd.DataFrame:
     """Turn a table whose header is its time (dates, years, months, times of day or V2, V3, ...) into a long one."""
-    labels = {name: str(name).strip() for name in frame.columns}
+    labels = {name: re.sub(r" \(\d+\)$", "", str(name).strip()) for name in frame.columns}  # Jan (2) is Jan again.
     months = [name for name, label in labels.items() if month_number(label)]
-    across = [name for name, label in labels.items() if looks_dated(label) or re.fullmatch(r"(19|20)\d\d", label)]
+    across = [name for name, label in labels.items() if looks_dated(label) or re.fullmatch(YEAR, label)]
+    for coarse in YEAR, r"(?i)(.*[\W\d])?h ?[12](\W.*)?", r"(?i)(.*[\W\d])?(q|qtr) ?[1-4](\W.*)?|[1-4]q.*":
+        finer = [name for name in across if not re.fullmatch(coarse, labels[name])]
+        across = finer if len(finer) >= 3 else across  # Beside months, years and quarters are subtotals.
+    quarters = [name for name, label in labels.items() if re.fullmatch(r"(?i)(q|qtr) ?[1-4]", label)]
     counted = {name: match for name, label in labels.items() if (match := re.fullmatch(r"(V|d_|F|t)(\d+)", label))}
-    if len(months) == 12 and any(simplify(name) in YEAR_WORDS for name in labels):
+    yearly = any(simplify(name) in YEAR_NAMES for name in labels)
+    if len(months) == 12 and yearly:
         across, time = months, "month"
+    elif len(quarters) == 4 and yearly and not months:
+        across, time = quarters, "quarter"
     elif len(across) >= 3 and all(re.fullmatch(TIME_OF_DAY, labels[name]) for name in across):
         time = "time"
     elif len(across) >= 3:
@@ -48,21 +85,28 @@ def melt_time_across(frame: pd.DataFrame) -> pd.DataFrame:
         across, time = [name for name in counted if name != frame.columns[0]], "step"
     elif len(months) >= 4 and all(np.diff([month_number(labels[name]) or 0 for name in months]) % 12 == 1):
         across, time = months, "step"
+    elif len(quarters) > 4:
+        across, time = quarters, "step"
     else:
         return frame
     keys = list(labels)[: list(labels).index(across[0])]
     dated = any(holds_dates(frame[name]) or simplify(name) in DATE_NAMES for name in keys)
-    if (dated and time != "time") or any(simplify(name) in (time, "value") for name in keys):
+    if (dated and time not in ("time", "month", "quarter")) or any(simplify(name) in (time, "value") for name in keys):
         return frame
 
     logger.info("Reading time across the header, from %r to %r.", labels[across[0]], labels[across[-1]])
+    if others := list(frame.columns.drop([*keys, *across])):
+        logger.warning("Leaving out the columns %s, which are not among those times.", listing(others, 6))
     steps = np.arange(len(across)) if time == "step" else np.array([labels[name] for name in across])
     values = pd.Series(frame[across].to_numpy().ravel())
     long = frame[keys].iloc[np.repeat(np.arange(len(frame)), len(across))]
     long = long.assign(**{time: np.tile(steps, len(frame)), "value": values.to_numpy()})
-    long.attrs.update(frame.attrs, series=[] if time == "month" else keys)
+    long.attrs.update(frame.attrs, series=[] if time in ("month", "quarter") else keys)
     # Rows of different lengths are padded on the right, as is the current year in a table of months.
     filled = ~is_blank(values).reshape(len(frame), -1)
     if time == "step":
         return long[np.maximum.accumulate(filled[:, ::-1], axis=1)[:, ::-1].ravel()]
-    return long[filled.ravel() if time == "month" else np.repeat(filled.any(axis=1), len(across))]
+    by_part = time == "year" and any(all(map(part_of_year, as_text(frame[name][:12]))) for name in keys)
+    return long[
+        filled.ravel() if by_part or time in ("month", "quarter") else np.repeat(filled.any(axis=1), len(across))
+    ]

@@ -12,7 +12,7 @@ import numpy as np
 from aurora_jax.errors import AuroraError
 from aurora_jax.tables.calendars import DAY, YEAR, Calendar, Fixed, Weekly
 from aurora_jax.tables.clock import Clock, Times
-from aurora_jax.tables.frequency import infer_calendar, parse_frequency, season_of, stated_calendar
+from aurora_jax.tables.frequency import infer_calendar, numeric_step, parse_frequency, season_of, stated_calendar
 
 logger = logging.getLogger(__name__)
 
@@ -96,11 +96,7 @@ def place(
     fits = _borrow(found, own, labels)
 
     lengths = np.array([fit.length for fit in fits])
-    if (added := targets * int(lengths.sum() - len(distinct.utc))) > MAX_TABLE_GAP_STEPS:
-        raise AuroraError(
-            f"Filling the gaps would add {added:,} steps to the table; the limit is "
-            f"{MAX_TABLE_GAP_STEPS:,}. Check the dates and the frequency, or forecast fewer series at a time."
-        )
+    check_filling(targets * int(lengths.sum() - len(distinct.utc)))
     calendars = {calendar: code for code, calendar in enumerate(dict.fromkeys(fit.calendar for fit in fits))}
     grid = Grid(
         times.clock,
@@ -121,6 +117,15 @@ def place(
     return grid, positions
 
 
+def check_filling(added: int) -> None:
+    """Refuse to fill more missing steps than a table may have."""
+    if added > MAX_TABLE_GAP_STEPS:
+        raise AuroraError(
+            f"Filling the gaps would add {added:,} steps to the table; the limit is "
+            f"{MAX_TABLE_GAP_STEPS:,}. Check the dates and the frequency, or forecast fewer series at a time."
+        )
+
+
 def _chooser(clock: Clock, freq: object) -> tuple[Callable[[Times], Calendar | None], int | None]:
     """How to get a series' calendar, and the season that a frequency gives to steps without dates."""
     if freq is None:
@@ -132,7 +137,7 @@ def _chooser(clock: Clock, freq: object) -> tuple[Callable[[Times], Calendar | N
         return lambda times: stated_calendar(offset, times.utc, times.wall), None
 
     season = None
-    if str(freq).replace(".", "", 1).isdecimal() and (step := round(float(str(freq)) * clock.scale)) > 0:
+    if step := numeric_step(freq, clock.scale):
         return lambda times: Fixed(step, int(times.utc[-1]) % step), None
     if freq is not None:
         season = season_of(freq)
@@ -145,7 +150,7 @@ def _fit(calendar: Calendar, times: Times, label: str) -> _Fit:
     positions = steps - steps[0]
     length = int(positions[-1]) + 1
     if length > len(ticks):
-        _check_gaps(positions, times, label)
+        check_gaps(positions, times, label)
     distance = np.abs(calendar.at(steps) - ticks)
     moved = np.count_nonzero(distance)
     if moved:
@@ -155,15 +160,16 @@ def _fit(calendar: Calendar, times: Times, label: str) -> _Fit:
             pair = np.flatnonzero(steps == steps[stray[0]])
             raise AuroraError(
                 f"{label} has rows closer together than its frequency: {times.show(pair[0])} and "
-                f"{times.show(pair[1])} fall on one step. Sum or average the rows of each step, or give a finer "
-                "--freq (freq= in Python)."
+                f"{times.show(pair[1])} fall on one step. Combine the rows of each step with --resample sum or "
+                "mean, or give a finer --freq (resample=, freq= in Python)."
             )
         positions[stray] = -1
     season = calendar.season if times.clock.dated else 1 if times.clock.kind == "years" else None
     return _Fit(calendar, season, int(steps[0]), length, positions, int(moved))
 
 
-def _check_gaps(positions: np.ndarray, times: Times, label: str) -> None:
+def check_gaps(positions: np.ndarray, times: Times, label: str) -> None:
+    """Refuse a likely mistyped year, or more missing steps than are filled. `positions` ascend from 0."""
     jumps = np.diff(positions)
     widest = int(jumps.argmax())
     missing = int(positions[-1]) + 1 - len(positions)
@@ -214,5 +220,6 @@ def _adopt(shared: list[Calendar], times: Times, label: str) -> _Fit:
         raise AuroraError(f"{label} is too short to show its frequency. Give it, as in --freq D (freq='D' in Python).")
     raise AuroraError(
         f"{label} has no regular frequency: it begins {', '.join(map(times.show, range(min(len(times.utc), 4))))}. "
-        "Sum or average it over regular steps, or give the step with --freq (freq= in Python)."
+        "Give the step with --freq, and add --resample sum, mean or count to combine the rows in each step "
+        "(freq=, resample= in Python)."
     )

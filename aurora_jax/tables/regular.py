@@ -1,31 +1,27 @@
 """From a data frame to regular series."""
 
-import logging
-from collections import Counter
 from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 
 from aurora_jax.errors import AuroraError
-from aurora_jax.tables.cells import is_missing, listing, matching_columns
+from aurora_jax.tables.cells import blank_rows, matching_columns
 from aurora_jax.tables.clock import Clock, Times
-from aurora_jax.tables.columns import Columns, Names, find_columns, infer_targets, means_every_column
-from aurora_jax.tables.dates import read_times
-from aurora_jax.tables.identity import group_rows, infer_ids, warn_of_lookalikes
-from aurora_jax.tables.layout import blank_rows, says_total, tidy
+from aurora_jax.tables.columns import Names, means_every_column
+from aurora_jax.tables.identity import group_rows, warn_of_lookalikes
+from aurora_jax.tables.layout import tidy
 from aurora_jax.tables.notes import Text, collect, read_notes
 from aurora_jax.tables.numbers import is_numeric, read_numbers
-from aurora_jax.tables.pivots import fill_merged_cells, melt_time_across
+from aurora_jax.tables.pivots import fill_merged_cells, flatten_outline, melt_time_across
 from aurora_jax.tables.placement import place
+from aurora_jax.tables.report import report
+from aurora_jax.tables.resampling import Resample, combine_rows
+from aurora_jax.tables.roles import assign_roles
 from aurora_jax.tables.table import SeriesTable
-from aurora_jax.tables.timeline import find_time, time_cells
-from aurora_jax.tables.values import Repeats, blank_missing_codes, scatter
-
-logger = logging.getLogger(__name__)
+from aurora_jax.tables.values import Repeats, blank_missing_codes, check_merged, scatter
 
 _FEW_ROWS = 5  # Monday to Friday: an index knows whether these are days or business days.
-_RESULT_NAMES = ("target_name", "predictions", "mean")
 
 
 def to_series(
@@ -40,6 +36,7 @@ def to_series(
     dayfirst: bool | None = None,
     decimal: str | None = None,
     repeats: Repeats = None,
+    resample: Resample = None,
     report_unused: bool = True,
 ) -> SeriesTable:
     """Turn a table into regular series. Whatever is left as None is inferred, and logged.
@@ -55,15 +52,24 @@ def to_series(
         dayfirst: Whether 01/02/2024 is in February.
         decimal: The decimal mark of numbers written as text.
         repeats: "mean" or "sum" combines different values at one time, which are otherwise an error.
+        resample: "sum", "mean" or "count" makes one value of all the rows in each step of `freq`.
         report_unused: Whether to log the columns, and the empty last rows, that play no part.
     """
     if decimal not in (None, ".", ","):
         raise AuroraError(f"decimal must be '.' or ',', not {decimal!r}.")
     if repeats not in (None, "mean", "sum"):
         raise AuroraError(f"repeats must be 'mean' or 'sum', not {repeats!r}.")
+    if resample not in (None, "sum", "mean", "count"):
+        raise AuroraError(f"resample must be 'sum', 'mean' or 'count', not {resample!r}.")
+    if resample and (freq is None or repeats):
+        raise AuroraError("--resample needs --freq, such as D, W or MS, and no --repeats (freq=, repeats= in Python).")
+    if resample == "count" and target is not None:
+        raise AuroraError("--resample count counts rows, so it takes no target. To add up a column, use sum.")
     if dayfirst not in (None, True, False):
         raise AuroraError(f"dayfirst must be True or False, not {dayfirst!r}.")
-    frame = fill_merged_cells(tidy(df))
+    frame = flatten_outline(fill_merged_cells(tidy(df)))
+    if resample == "count":
+        frame, target = frame.assign(count=np.where(blank_rows(frame), np.nan, 1)), "count"
     if timestamp_column is None and (target is None or means_every_column(frame, target)):
         frame = melt_time_across(frame)
     if freq is None and timestamp_column is None and len(df) <= _FEW_ROWS:
@@ -73,7 +79,11 @@ def to_series(
     if isinstance(text, str) and text.strip() and (named := matching_columns(frame, text)):
         text, text_column = (text, None) if is_numeric(frame[named[0]]) else (None, named[0])
 
-    frame, times, columns = _assign_roles(frame, timestamp_column, id_column, target, text_column, dayfirst)
+    frame, times, columns = assign_roles(
+        frame, timestamp_column, id_column, target, text_column, dayfirst, bool(resample)
+    )
+    if resample:
+        frame, times = combine_rows(frame, times, columns, freq, resample, decimal)
     groups, first_rows, names = group_rows(frame, columns.ids)
     warn_of_lookalikes(names)
     if times is None:
@@ -91,7 +101,8 @@ def to_series(
             return (
                 f"{series(groups[one])} has two values at {times.show(one)}: {cells[one]} in row {frame.index[one]} "
                 f"and {cells[other]} in row {frame.index[other]}. If these are different series, name their id "
-                "columns with --id (id_column= in Python); to combine them, use --repeats mean or sum (repeats=)."
+                "columns with --id (id_column= in Python). To combine two readings, use --repeats mean (repeats=); "
+                "to add up transactions, --freq D --resample sum (freq=, resample=)."
             )
 
         cells = read_numbers(frame, name, decimal)
@@ -99,6 +110,8 @@ def to_series(
             row = int(infinite.argmax())
             raise AuroraError(f"{series(groups[row])} is infinite at {times.show(row)} (row {frame.index[row]}).")
         values = scatter(cells, slots, starts[-1], repeats, conflict)
+        if not repeats:
+            check_merged(cells, slots, values, name)
         blank_missing_codes(values, starts, name)
         if (empty := np.logical_and.reduceat(np.isnan(values), starts[:-1])).any():
             raise AuroraError(f"{series(int(empty.argmax()))} has no values: all are missing.")
@@ -113,79 +126,5 @@ def to_series(
         notes = read_notes(text, names, columns, grid, grid.clock.dayfirst if dayfirst is None else dayfirst)
     keys = {name: frame[name].array.take(first_rows) for name in columns.ids}
     table = SeriesTable(columns, grid, keys, names, starts, values, notes, frame, slots, decimal)
-    _report(table, report_unused)
+    report(table, report_unused)
     return table
-
-
-def _assign_roles(
-    frame: pd.DataFrame, time: Names, id_column: Names, target: Names, text: Hashable | None, dayfirst: bool | None
-) -> tuple[pd.DataFrame, Times | None, Columns]:
-    """The rows that hold data, their times, and what each column is for."""
-    every = means_every_column(frame, target)
-    ids, texts = find_columns(frame, id_column), find_columns(frame, text)
-    targets = () if every else find_columns(frame, target)
-    parts = find_time(frame, time, {*ids, *targets, *texts})
-    roles = Counter([*parts, *ids, *targets, *texts])
-    if twice := [name for name, count in roles.items() if count > 1]:
-        raise AuroraError(f"Column {twice[0]!r} can be only one of time, id, target and text.")
-
-    times, blank = None, blank_rows(frame)
-    if parts:
-        cells = time_cells(frame, parts)
-        undated = is_missing(cells) | says_total(cells)
-        if undated.all():
-            raise AuroraError(f"The time column {cells.name!r} is empty.")
-        dropped = frame[undated]
-        if (totals := np.any([says_total(dropped[name]) for name in frame.columns[:5]], axis=0)).any():
-            logger.warning("Leaving out %s rows of totals, such as row %s.", totals.sum(), dropped.index[totals][0])
-            dropped = dropped[~totals]
-        if undated.any():
-            frame, cells = frame[~undated], cells[~undated]
-        times = read_times(cells, dayfirst)
-    free = [name for name in frame.columns if name not in roles]
-    if id_column is None:
-        ids = infer_ids(frame if parts else frame[~blank], free, times.utc if times else None)
-        free = [name for name in free if name not in ids]
-    targets = targets or infer_targets(frame, free, every)
-
-    if parts:
-        for name in targets:
-            if not (missing := is_missing(dropped[name])).all():
-                raise AuroraError(f"Row {dropped.index[missing.argmin()]} has a value but no time in {cells.name!r}.")
-    elif ids:
-        frame = frame[~blank]
-    name = parts[0] if len(parts) == 1 else "timestamp" if parts else "step"
-    if clash := [column for column in (*ids, name) if column in _RESULT_NAMES or (column == name and name in ids)]:
-        raise AuroraError(f"Rename the column {clash[0]!r}: the forecast has a column of that name.")
-    unused = tuple(column for column in free if column not in targets)
-    return frame, times, Columns(name, parts, ids, targets, texts[0] if texts else None, unused)
-
-
-def _report(table: SeriesTable, report_unused: bool) -> None:
-    columns, grid = table.columns, table.grid
-    frequencies: Counter[str] = Counter()
-    for group, count in zip(*np.unique(grid.calendar, return_index=True, return_counts=True)[1:], strict=True):
-        frequencies[grid.name(group)] += int(count)
-    found = [f"time {listing(columns.time_parts)}" if columns.time_parts else "no time column, so rows are steps"]
-    found += [f"id {listing(columns.ids)}"] * bool(columns.ids) + [f"target {listing(columns.targets, 8)}"]
-    if table.notes is not None:
-        found.append("text as given" if columns.text is None else f"text from column {columns.text!r}")
-    if len(frequencies) == 1 and columns.time_parts:
-        found.append(f"{'frequency' if grid.clock.dated else 'step'} {next(iter(frequencies))}")
-    logger.info("Read %s series from %s rows: %s.", f"{len(table):,}", f"{len(table.frame):,}", "; ".join(found))
-    if len(frequencies) > 1:
-        counts = ", ".join(f"{name} ({count:,})" for name, count in frequencies.most_common(6))
-        logger.warning("The series differ in frequency: %s. Give --freq (freq=) if they should share one.", counts)
-
-    missing = sum(int(np.isnan(values).sum()) for values in table.values)
-    if missing:
-        total = table.starts[-1] * len(table.values)
-        level = logging.WARNING if 2 * missing > total or not columns.time_parts else logging.INFO
-        cause = "" if columns.time_parts else " Without a time column, an empty row is such a step."
-        logger.log(level, "%s of %s steps have no value; they keep their place.%s", f"{missing:,}", f"{total:,}", cause)
-    if not report_unused:
-        return
-    if trailing := sum(int(np.isnan(values[table.starts[1:] - 1]).sum()) for values in table.values):
-        logger.warning("%s series end in missing values. Forecasts begin after the last row.", f"{trailing:,}")
-    if columns.unused:
-        logger.warning("Not used: %s. To forecast with covariates, see cora-jax.", listing(columns.unused, 12))

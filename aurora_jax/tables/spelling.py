@@ -23,6 +23,8 @@ _FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)
 # Hours ahead of UTC. CST, IST and BST are left out: each names several zones.
 _ZONES = {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
 
+YEAR = r"(?:19|20)\d\d"
+FISCAL_YEAR = rf"FY ?(?:\d\d){{1,2}}|(?:FY ?)?{YEAR}[-/](?:\d\d){{1,2}}"
 SPAN = "^(.{8,}) (?:-|\N{EN DASH}|to) ([^ ]*[0-9].{7,})$"
 # Applied in turn: single spaces, a span's start, and times written as T140000, T14 or 14.00.
 RESPELLINGS = (
@@ -47,6 +49,11 @@ def month_number(word: str) -> int | None:
     word = unicodedata.normalize("NFKD", word.lower()).encode("ascii", "ignore").decode().rstrip(".")
     found = [n for n, names in enumerate(_MONTHS, 1) if any(name.startswith(word) for name in names.split())]
     return found[0] if len(word) >= 3 and len(found) == 1 else None
+
+
+def part_of_year(cell: str) -> bool:
+    """Whether the cell names a month, quarter or half, but not its year."""
+    return bool(month_number(cell) or re.fullmatch(r"(?i)(q|qtr|quarter|h) ?[1-4]", cell))
 
 
 def read_date(text: str, order: str) -> Date | None:

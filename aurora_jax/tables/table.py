@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 
 from aurora_jax.errors import AuroraError
 from aurora_jax.history import Forecast, History, QuantileForecaster
-from aurora_jax.tables.cells import as_text, find_column, holds_text, is_blank, listing
+from aurora_jax.tables.cells import as_text, blank_rows, find_column, holds_text, is_blank, listing
 from aurora_jax.tables.columns import Columns, find_columns
 from aurora_jax.tables.dates import read_times
 from aurora_jax.tables.identity import group_rows, id_text
-from aurora_jax.tables.layout import blank_rows, tidy
+from aurora_jax.tables.layout import tidy
 from aurora_jax.tables.notes import Notes
 from aurora_jax.tables.numbers import is_numeric, read_numbers
 from aurora_jax.tables.placement import Grid

@@ -10,16 +10,18 @@ from aurora_jax.errors import AuroraError
 from aurora_jax.tables.cells import as_text, holds_text, is_blank, listing, sample, simplify, words
 from aurora_jax.tables.columns import Names, find_columns
 from aurora_jax.tables.dates import DATE_WORDS, YEAR_WORDS, holds_dates, read_times
+from aurora_jax.tables.fiscal import calendar_years
 from aurora_jax.tables.numbers import is_numeric
-from aurora_jax.tables.spelling import month_number
+from aurora_jax.tables.spelling import FISCAL_YEAR, month_number
 
 DATE_NAMES = {"timestamp", "datetime", "date", "ds", "time", "datum", "fecha"}
 TIME_OF_DAY = r"(?i)\d\d?:\d\d[\d:.]*\s?([ap]m)?"
+YEAR_NAMES = YEAR_WORDS | {"fiscalyear", "financialyear", "fy"}
 _STEP_NAMES = {"t", "step", "timestep", "timeidx", "timeindex", "period", "quarter", "hour", "minute", "second"}
 _PARTS = {
     name: part
     for part, names in {
-        "year": YEAR_WORDS | {"fiscalyear", "fy"},
+        "year": YEAR_NAMES,
         "quarter": ("quarter", "qtr", "quartal", "trimestre"),
         "month": ("month", "monat", "mois", "mes", "mese", "maand"),
         "week": ("week", "wk", "woche", "semaine", "semana"),
@@ -42,7 +44,7 @@ def find_time(frame: pd.DataFrame, named: Names, taken: set[Hashable]) -> tuple[
     if "timestamp" in free and not _is_time_of_day(frame["timestamp"]):
         return _with_time_of_day(frame, "timestamp", free)
 
-    dated = [name for name in free if holds_dates(frame[name])]
+    dated = [name for name in free if holds_dates(frame[name]) and not _spans_years(frame[name])]
     days = [name for name in dated if not _is_time_of_day(frame[name])]
     if days:
         return _with_time_of_day(frame, _best(frame, days), free)
@@ -90,7 +92,9 @@ def time_cells(frame: pd.DataFrame, names: tuple[Hashable, ...]) -> pd.Series:
     first, *rest = (as_text(frame[name]).str.replace(r"\.0$", "", regex=True) for name in names)
     if _PARTS.get(simplify(names[0])) == "year":
         marks = {"quarter": [" Q"], "week": [" W"]}.get(_PARTS.get(simplify(names[1]), ""), ["-", "-", " ", ":", ":"])
-        if marks[0] != "-":
+        if marks[0] == "-":
+            first = calendar_years(first, rest[0])
+        else:
             rest[0] = rest[0].str.replace(r"^\D+", "", regex=True)
     else:
         first, marks = first.str.replace(r"[T ]00:00:00$", "", regex=True), [" ", ":", ":"]
@@ -102,6 +106,11 @@ def time_cells(frame: pd.DataFrame, names: tuple[Hashable, ...]) -> pd.Series:
     if marks[min(len(rest), len(marks)) - 1] == " ":
         text = text.mask(~rest[-1].str.contains(":"), text + ":00")
     return text.mask(first == "", "").rename(" + ".join(map(str, names)))
+
+
+def _spans_years(column: pd.Series) -> bool:
+    """Whether a column of years holds fiscal ones, of which 2010/11 would pass for a month."""
+    return simplify(column.name) in YEAR_NAMES and _matches(column, FISCAL_YEAR) and column.duplicated().any()
 
 
 def _is_time_of_day(column: pd.Series) -> bool:

@@ -23,19 +23,36 @@ def scatter(
     Cells that share a slot must agree, unless `repeats` says how to combine them. `conflict` words the error from the
     first two rows that do not.
     """
+    if repeats:
+        return combine(cells, slots, size, repeats)
     rows = np.flatnonzero(pd.notna(cells) & (slots >= 0))
     values, slots = cells[rows], slots[rows]
     result = np.full(size, np.nan if cells.dtype.kind == "f" else None)
-    if repeats:
-        order = np.lexsort((values, slots))  # Sums must not depend on row order, even in the last bit.
-        counts, sums = np.bincount(slots, minlength=size), np.bincount(slots[order], values[order], size)
-        return np.divide(sums, counts if repeats == "mean" else 1, out=result, where=counts > 0)
     result[slots] = values
     differs = result[slots] != values
     if differs.any():
         sharing = rows[slots == slots[differs].min()]
         raise AuroraError(conflict(sharing[0], sharing[np.argmax(cells[sharing] != cells[sharing[0]])]))
     return result
+
+
+def combine(cells: np.ndarray, slots: np.ndarray, size: int, how: str) -> np.ndarray:
+    """The "sum" or "mean" of the cells in each slot, and NaN where there is none."""
+    rows = np.flatnonzero(~np.isnan(cells) & (slots >= 0))
+    rows = rows[np.lexsort((cells[rows], slots[rows]))]  # Sums must not depend on row order, even in the last bit.
+    counts, sums = np.bincount(slots[rows], minlength=size), np.bincount(slots[rows], cells[rows], size)
+    return np.divide(sums, counts if how == "mean" else 1, out=np.full(size, np.nan), where=counts > 0)
+
+
+def check_merged(cells: np.ndarray, slots: np.ndarray, values: np.ndarray, name: object) -> None:
+    """Point out equal cells that `scatter` merged. Many ones at a time are a tally, which merging would destroy."""
+    kept = np.count_nonzero(~np.isnan(values))
+    merged = np.count_nonzero(~np.isnan(cells) & (slots >= 0)) - kept
+    advice = "To add up transactions, use --freq D --resample sum (freq=, resample= in Python)."
+    if merged > kept and np.count_nonzero(values == 1) == kept:
+        raise AuroraError(f"Column {name!r} is 1 in every row, and most rows share their time with others. {advice}")
+    if merged:
+        logger.warning("Rows that repeat a time and its value of %r count once (%s). %s", name, f"{merged:,}", advice)
 
 
 def blank_missing_codes(values: np.ndarray, starts: np.ndarray, name: object) -> None:

@@ -1,5 +1,6 @@
 """Writing a table: whole or not at all, never over an input, and with no text that a spreadsheet would run."""
 
+import datetime
 import os
 import re
 import sys
@@ -104,13 +105,24 @@ def _as_csv_text(frame: pd.DataFrame) -> pd.DataFrame:
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.utils import get_column_letter
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet("Sheet1")
+    sheet.freeze_panes = "A2"
+    frame = frame.copy(deep=False)
+    for number, (name, column) in enumerate(frame.items(), 1):
+        if column.dtype.kind == "M" and column.dt.tz is None and (column == column.dt.normalize()).all():
+            frame[name] = column = column.dt.date
+        # In a column of the default width, a date shows as ####.
+        shown = [name, *([] if column.dtype.kind == "f" else column[:100])]
+        sheet.column_dimensions[get_column_letter(number)].width = min(max(*map(len, map(str, shown)), 10) + 2, 40)
 
     def cell(value: object) -> object:
         # Excel has no time zones, periods or dates before 1900.
-        if isinstance(value, pd.Period) or (isinstance(value, pd.Timestamp) and (value.tz or value.year < 1900)):
+        if isinstance(value, pd.Period) or (
+            isinstance(value, datetime.date) and (getattr(value, "tz", None) or value.year < 1900)
+        ):
             value = str(value)
         if not isinstance(value, str):
             return None if pd.isna(value) else value

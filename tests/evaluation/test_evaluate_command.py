@@ -106,7 +106,7 @@ def test_a_stored_run_is_not_reused_for_other_data_or_settings(scored, tmp_path)
     [
         ("my notes", "is not a results file"),
         ('{"runs": []}', "is not a results file"),
-        ('{"format": "aurora-jax-results", "version": 2, "runs": []}', "results format 2"),
+        ('{"format": "aurora-jax-results", "version": 2, "runs": []}', "format version 2 is newer"),
     ],
 )
 def test_another_file_is_never_overwritten(capsys, content, message):

@@ -53,8 +53,9 @@ def test_files_are_written_and_nothing_is_printed(forecast):
 def test_compute_settings_reach_the_model(forecast, tiny_model, monkeypatch):
     calls = []
     monkeypatch.setattr("aurora_jax.model.load_model", lambda source, **options: calls.append(options) or tiny_model)
-    assert forecast("shops.csv", "--dtype", "bfloat16", "--precision", "high", "--flow-steps", 4)[0] == 0
-    assert calls == [{"dtype": "bfloat16", "precision": "high", "flow_steps": 4}]
+    options = "--dtype", "bfloat16", "--precision", "high", "--flow-steps", 4, "--solver", "euler"
+    assert forecast("shops.csv", *options)[0] == 0
+    assert calls == [{"dtype": "bfloat16", "precision": "high", "flow_steps": 4, "solver": "euler"}]
 
 
 def test_notes_change_the_forecast_only_if_known_in_time(forecast):

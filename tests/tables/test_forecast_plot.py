@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from aurora_jax.forecaster import Explanation
 from aurora_jax.history import Forecast
+from aurora_jax.plotting.explanation import plot_explanation
 from aurora_jax.plotting.forecast import plot_forecast
 from aurora_jax.tables import to_series
 
@@ -43,3 +45,12 @@ def test_many_series_of_one_step_with_ids_that_look_like_mathematics():
     figure.savefig(io.BytesIO(), format="svg")
     assert [axes.get_title("left") for axes in figure.axes] == [r"\$\frac0\$", r"\$\frac1\$"]
     assert figure.axes[0].get_title("right") == "first 2 of 3 series"
+
+
+def test_an_explanation_says_what_the_model_lacks():
+    attention, nothing = np.eye(3), np.zeros((0, 0))
+    figure = plot_explanation(Explanation(None, 24, 24, attention, attention, nothing, nothing, np.zeros((1, 4))))
+    figure.savefig(io.BytesIO(), format="svg")
+    said = " ".join(text.get_text() for axes in figure.axes for text in axes.texts)
+    assert "no vision tower" in said
+    assert "no prototypes" in said

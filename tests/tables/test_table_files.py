@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from aurora_jax import AuroraError
-from aurora_jax.tables import read_table, reading, to_series
+from aurora_jax.tables import delimited, read_table, to_series
 
 DAYS = pd.date_range("2024-01-29", periods=6)
 SALES = [1200.5, 980.25, -3.0, 1500.0, 2250.75, 40.0]
@@ -157,6 +157,6 @@ def test_a_faulty_file_gets_its_cause(read, name, content, message):
 
 
 def test_the_size_limit_counts_unpacked_text(read, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_TEXT_BYTES", 1000)
+    monkeypatch.setattr(delimited, "MAX_TEXT_BYTES", 1000)
     with pytest.raises(AuroraError, match="more than 1,000 bytes"):
         read(gzip.compress(b"1\n" * 1000), "a.csv.gz")

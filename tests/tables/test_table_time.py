@@ -152,3 +152,10 @@ def test_the_limit_on_gaps_counts_every_target():
     frame = pd.DataFrame(np.ones((6, 100))).add_prefix("sensor ").assign(t=[0, 1, 2, 1_500_000, 1_500_001, 1_500_002])
     with pytest.raises(AuroraError, match="the limit is 100,000,000"):
         to_series(frame, target="all")
+
+
+@pytest.mark.parametrize(("spelling", "freq"), [("BMS", "BMS"), ("BM", "BME"), ("BQ", "BQE"), ("H", "h"), ("L", "ms")])
+@pytest.mark.filterwarnings("error")
+def test_former_spellings_of_frequencies(spelling, freq):
+    times = pd.date_range("2024", periods=8, freq=freq)
+    assert future(read(times[:7], freq=spelling), 1) == [times[7]]

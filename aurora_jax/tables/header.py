@@ -1,0 +1,176 @@
+"""Finding the header among the first rows of a file, below any titles, and naming the columns by it."""
+
+import itertools
+import logging
+import re
+import statistics
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from aurora_jax.errors import AuroraError
+from aurora_jax.tables.cells import MISSING, blank_rows, listing, words
+from aurora_jax.tables.numbers import looks_numeric
+from aurora_jax.tables.spelling import FISCAL_YEAR, YEAR, looks_dated, month_number, part_of_year
+
+logger = logging.getLogger(__name__)
+
+HEAD_ROWS = 200
+_USUAL_NAMES = {"date", "time", "timestamp", "datetime", "ds", "year", "month", "id", "value", "target", "y"}
+_UNIT = re.compile(r"(?i)[(\[].*[)\]]|units?:?|.{0,3}[%°/$€£].{0,3}|[kmg]wh?|kg|utc|usd|eur|pcs|count|.*yyyy.*")
+
+
+class Header(NamedTuple):
+    """The column names, if there are any, and the index of the first row of data."""
+
+    names: list[str] | None
+    start: int
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> Header:
+    """Tell the header from titles, export details and units by how it differs from the data below it."""
+    rows = _join_years(rows)
+    kinds = {index: [kind_of(cell) for cell in row[:60]] for index, row in enumerate(rows) if any(row)}
+    filled = {index: len(row) - row.count("empty") for index, row in kinds.items()}
+    body = list(kinds)[len(kinds) // 2 :]
+    usual = [usual_kind([kinds[index][n] for index in body if n < len(kinds[index])]) for n in range(60)]
+    width = statistics.median_high(len(kinds[index]) for index in body)
+    full = statistics.median_low(filled[index] for index in body)
+
+    def is_data(index: int) -> bool:
+        pairs = [(kind, wanted) for kind, wanted in zip(kinds[index], usual, strict=False) if wanted != "word"]
+        present = [kind == wanted for kind, wanted in pairs if kind not in ("empty", "missing")]
+        return bool(present) and (all(present) or ("date", "date") in pairs) and not _lists_years(rows[index])
+
+    def likeness(index: int) -> tuple[int, int, int]:
+        cells = [cell for cell in rows[index][:width] if cell]
+        named = len(set(cells)) - sum(bool(_UNIT.fullmatch(cell)) for cell in cells) / 2
+        known = sum(bool(words(cell) & _USUAL_NAMES) and len(cell) < 20 and cell[-1] != ":" for cell in cells)
+        return int(2 * named) - kinds[index].count("number"), known, index
+
+    first = next((index for index in kinds if is_data(index) and filled[index] >= full), None)
+    if first is None:  # Nothing but words, or no data at all.
+        top = max(kinds, key=lambda index: (filled[index], -index))
+        return Header(list(rows[top]), top + 1)
+    above = [index for index in kinds if index < first and (not is_data(index) or not rows[index][0])]
+    above = [index for index in above if "missing" not in kinds[index] or "word" in kinds[index]]
+    above = [index for index in above if full == 1 or any(rows[index][1:]) or len(rows[index]) == full - 1 == 1]
+    if not above:
+        return Header(None, next(index for index in kinds if is_data(index) or set(kinds[index]) == {"missing"}))
+    top = max(above, key=likeness)
+    start = top + 1
+    while start < first and not {"number", "date", "missing"} & set(kinds.get(start, ())):
+        start += 1
+    return Header(_with_groups(rows[top], rows[top - 1] if top else ()), start)
+
+
+def apply_header(cells: pd.DataFrame, header: Header, name: str) -> pd.DataFrame:
+    """Name the columns, and drop unnamed empty columns, repeats of the header and empty rows at the end."""
+    cells = cells.set_axis(cells.index + 1)
+    if header.start > 1:
+        logger.info("The data of %s begins in row %d.", name, header.start + 1)
+    used = (cells != "").any().to_numpy()
+    if not used.any():
+        raise AuroraError(f"{name} has a header but no rows of data.")
+    names = header.names
+    if names is not None and used[len(names) :].any():
+        row = (cells.iloc[:, len(names) :] != "").any(axis=1).idxmax()
+        raise AuroraError(f"Row {row} of {name} has more cells than the header. Quote cells that hold the separator.")
+    if names is not None:
+        names = [unicodedata.normalize("NFC", cell) for cell in names]
+        first = int(used.argmax())
+        suspects = cells[cells.iloc[:, first] == names[first]].iloc[:, : len(names)] if names[first] else cells[:0]
+        cells = cells.drop(suspects.index[(suspects == header.names).all(axis=1)]) if len(suspects) else cells
+    width = max(int(np.flatnonzero(used)[-1]) + 1, len(names or ()))
+    keep = [n for n in range(width) if used[n] or (names is not None and names[n])]
+    spacers = [one + 1 for one, other in itertools.pairwise(keep[1:]) if other > one + 1][:3]
+    frame = _without_side_table(cells.iloc[:, :width].set_axis(_name_columns(names, width), axis=1), spacers)
+    frame = frame.iloc[:, [n for n in keep if n < frame.shape[1]]]
+    filled = np.flatnonzero(~blank_rows(frame))
+    if not len(filled):
+        raise AuroraError(f"{name} has a header but no rows of data.")
+    if len(filled) > 2 and np.diff(filled).min() > 1:  # Double spacing.
+        return frame.iloc[filled]
+    return frame.iloc[filled[0] : filled[-1] + 1]
+
+
+def kind_of(cell: str) -> str:
+    if not cell:
+        return "empty"
+    if cell.lower() in MISSING:
+        return "missing"
+    return "date" if looks_dated(cell) else "number" if looks_numeric(cell) else "word"
+
+
+def usual_kind(kinds: list[str]) -> str:
+    counts = Counter(kind for kind in kinds if kind not in ("empty", "missing"))
+    return max(("date", "number", "word"), key=counts.__getitem__) if counts else "word"
+
+
+def _name_columns(names: Sequence[str] | None, width: int) -> list[str]:
+    """A distinct name for each column."""
+    if names is None and width == 1:
+        return ["value"]
+    padded = [*(names or ()), *[""] * width][:width]
+    seen: Counter[str] = Counter()
+    result = []
+    for number, name in enumerate(padded, 1):
+        name = " ".join(name.split()) or f"column {number}"
+        seen[name] += 1
+        result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return result
+
+
+def _lists_years(row: Sequence[str]) -> bool:
+    tail = [cell for cell in row if cell][-3:]
+    return all(re.fullmatch(r"(19|20)\d\d", cell) for cell in tail) and np.diff(list(map(int, tail))).tolist() == [1, 1]
+
+
+def _join_years(rows: Sequence[Sequence[str]]) -> list[Sequence[str]]:
+    """Make one row of a header in two: years, each written once or repeated, above their months or quarters."""
+    rows = list(rows)
+    for index, (upper, lower) in enumerate(itertools.pairwise(rows[:30])):
+        parts = [n for n, cell in enumerate(lower) if len(cell) < 12 and part_of_year(cell)]
+        upper = [*upper, *[""] * len(lower)]
+        if len(parts) < 3 or not all(re.fullmatch(f"{YEAR}|{FISCAL_YEAR}|", upper[n]) for n in parts):
+            continue
+        years = list(itertools.accumulate((upper[n] for n in parts), lambda last, cell: cell or last))
+        if not years[0]:
+            continue
+        names = [cell or over for cell, over in zip(lower, upper, strict=False)]
+        months = [(year, month) for n, year in zip(parts, years, strict=True) if (month := month_number(lower[n]))]
+        fiscal = any(one[0] == other[0] and (one[1], other[1]) == (12, 1) for one, other in itertools.pairwise(months))
+        if not fiscal and all(re.fullmatch(YEAR, year) for year in years):  # Otherwise the columns are steps in order.
+            for n, year in zip(parts, years, strict=True):
+                names[n] = f"{lower[n]} {year}"
+        rows[index : index + 2] = [], names
+        break
+    return rows
+
+
+def _with_groups(names: Sequence[str], above: Sequence[str]) -> list[str]:
+    """Tell repeated names apart by the headings over them, as in North and South over Sales, Cost, Sales, Cost."""
+    groups = itertools.accumulate([*above, *[""] * len(names)], lambda last, cell: cell or last)
+    counts = Counter(names)
+    joined = [
+        f"{group} {name}".strip() if name and counts[name] > 1 else name
+        for name, group in zip(names, groups, strict=False)
+    ]
+    named = list(filter(None, joined))
+    return joined if len(set(named)) == len(named) and not any(map(part_of_year, counts)) else list(names)
+
+
+def _without_side_table(cells: pd.DataFrame, spacers: list[int]) -> pd.DataFrame:
+    """Leave out a short table, such as one of assumptions, that stands beyond an empty column."""
+    for spacer in spacers:
+        side = cells.iloc[:, spacer + 1 :] != ""
+        side = side.loc[:, side.any()]
+        length = len(cells) - int(blank_rows(cells.iloc[::-1, :spacer]).argmin())
+        if side.shape[1] > 1 and not side.iloc[length // 2 :].any(axis=None):
+            logger.warning("Leaving out %s, a shorter table beside the first.", listing(side.columns, 6))
+            return cells.iloc[:, :spacer]
+    return cells
