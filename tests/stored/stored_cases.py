@@ -1,0 +1,50 @@
+"""How each kind of fixture is opened, and the numbers that it then gives. Run in the fixtures' folder."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from aurora_jax import load_model
+from aurora_jax.cli import main
+from aurora_jax.export import ExportedForecaster
+from aurora_jax.history import History
+from cora_jax import CoraPipeline
+
+FIXTURES = Path(__file__).parent / "fixtures"
+HORIZON = 4
+
+
+def shops():
+    return pd.read_csv("inputs/shops.csv", parse_dates=["day"])
+
+
+def history():
+    return shops()["sales"].to_numpy()[:42]
+
+
+def model_forecast(folder):
+    """Paths for a series with text and for one without. The noise is given, so no random generator counts."""
+    model = load_model(folder)
+    noise = np.sin(np.arange(2 * 2 * 48) ** 2).reshape(2, 2, 1, 48)
+    texts = ["a big boom", None] if model.config.text else None
+    rows = [history(), -history()]
+    return model.generate(rows, texts, max_output_length=HORIZON, inference_token_len=14, noise=noise)
+
+
+def adapter_forecast(folder):
+    """The table's last days have no sales, so they are the known future."""
+    return CoraPipeline.from_pretrained(folder).predict_df(shops())[["mean", "0.1", "0.5", "0.9"]].to_numpy()
+
+
+def exported_forecast(folder):
+    return ExportedForecaster(folder).samples([History(history(), name="north")], HORIZON)
+
+
+def pretrain(run):
+    return main(["pretrain", "--recipe", f"inputs/{run}.toml", "--output", run])
+
+
+def evaluate(results, horizon):
+    options = f"--model seasonal-naive --horizon {horizon} --season 7 --context-length 28 --token-length 7"
+    return main(["evaluate", "ltsf", "--data", "inputs/north.csv", *options.split(), "--output", results])

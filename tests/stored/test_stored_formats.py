@@ -1,0 +1,111 @@
+"""What earlier releases stored opens whole, from any place and offline, and gives the numbers that it gave then."""
+
+import json
+import shutil
+from pathlib import Path
+
+import huggingface_hub.constants
+import jax
+import numpy as np
+import pytest
+import stored_cases as cases
+
+from aurora_jax import AuroraError, load_model
+from aurora_jax.evaluation.results import read_results
+from aurora_jax.export import ExportedForecaster
+from aurora_jax.training.data.corpus import Corpus
+from aurora_jax.training.pretrain import load_latest
+from cora_jax import CoraPipeline
+
+# The fixtures' series have a deviation of about 5. This allows for other CPUs and versions of JAX, and nothing more.
+CLOSE = {"atol": 2e-3, "rtol": 0}
+
+
+def fixtures(kind):
+    return pytest.mark.parametrize("name", sorted(path.stem for path in cases.FIXTURES.glob(f"expected/{kind}-*")))
+
+
+def expected(name):
+    return json.loads(Path("expected", f"{name}.json").read_text())
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(cases.FIXTURES, tmp_path / "another place"))
+    for archive in Path().glob("*.zip"):
+        shutil.unpack_archive(archive)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_compiler():
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
+@fixtures("model")
+def test_a_model_folder_gives_its_forecast_and_keeps_its_fingerprint(name):
+    shutil.rmtree("inputs/text")  # The folder has its own tower and vocabulary.
+    assert load_model(name).fingerprint == expected(name)["fingerprint"]  # Adapters know their backbone by it.
+    np.testing.assert_allclose(cases.model_forecast(name), expected(name)["forecast"], **CLOSE)
+
+
+@fixtures("adapter")
+def test_an_adapter_gives_its_forecast_and_weights(name):
+    np.testing.assert_allclose(cases.adapter_forecast(name), expected(name)["forecast"], **CLOSE)
+    assert CoraPipeline.from_pretrained(name).covariate_weights == pytest.approx(expected(name)["weights"])
+
+
+@fixtures("corpus")
+def test_a_corpus_gives_its_series(name):
+    found = {
+        source: {"weight": stored.weight, "series": [[s.name, s.season, s.text, s.values.tolist()] for s in stored]}
+        for source, stored in Corpus(name).sources.items()
+    }
+    np.testing.assert_equal(found, expected(name))
+
+
+@fixtures("run")
+def test_a_run_gives_the_model_of_its_newest_checkpoint(name):
+    assert load_latest(name).fingerprint == expected(name)["fingerprint"]
+
+
+@pytest.mark.slow
+@fixtures("run")
+def test_a_run_resumes_and_ends_where_it_would_have(name, capsys):
+    assert cases.pretrain(name) == 0
+    assert f"resuming from step {expected(name)['step']}" in capsys.readouterr().err
+    np.testing.assert_allclose(cases.model_forecast(f"{name}/model"), expected(name)["forecast"], **CLOSE)
+
+
+@fixtures("export")
+def test_an_exported_forecaster_gives_its_forecast(name):
+    np.testing.assert_allclose(cases.exported_forecast(name), expected(name)["forecast"], **CLOSE)
+
+
+@fixtures("results")
+def test_a_results_file_keeps_its_runs_and_takes_another(name):
+    assert cases.evaluate(f"{name}.json", horizon=2) == 0
+    *earlier, added = read_results(Path(f"{name}.json"))
+    assert earlier == expected(name)["runs"]
+    assert added["settings"]["horizon"] == 2
+
+
+@pytest.mark.parametrize(
+    ("file", "key", "opener"),
+    [
+        ("model-v1/config.json", "format_version", load_model),
+        ("adapter-default-v1/adapter.json", "format_version", CoraPipeline.from_pretrained),
+        ("export-v1/export.json", "format_version", ExportedForecaster),
+        ("corpus-v1/corpus.json", "version", Corpus),
+        ("run-muon-v1/run.json", "version", load_latest),
+        ("results-v1.json", "version", read_results),
+    ],
+)
+def test_a_newer_version_is_refused_by_its_number(file, key, opener):
+    file = Path(file)
+    file.write_text(json.dumps(json.loads(file.read_text()) | {key: 917}))
+    with pytest.raises(AuroraError, match=r"(version|format) 917"):
+        opener(Path(file.parts[0]))
