@@ -76,7 +76,10 @@ class ExportedForecaster:
         settings = read_json(folder / _SETTINGS, "an exported forecaster")
         check_version(folder / _SETTINGS, settings.get("format_version"), FORMAT_VERSION)
         self.settings, self.config = settings, read_config(settings)
-        self.exported = jax.export.deserialize(bytearray((folder / _PROGRAM).read_bytes()))
+        for name in "horizon", "context_length", "token_length", "seed", "allow_negative":
+            if not isinstance(settings.get(name), int):
+                raise AuroraError(f"{folder / _SETTINGS} has no valid {name!r}.")
+        self.exported = _read_program(folder / _PROGRAM)
         *weights, tokens, _, _, _ = self.exported.in_avals
         rows, self.num_samples, future, _ = self.exported.out_avals[0].shape
         self._shape = batching.Shape(rows, tokens.shape[1], future)
@@ -87,11 +90,8 @@ class ExportedForecaster:
 
     def samples(self, histories: Sequence[History], horizon: int) -> Float[np.ndarray, "series samples horizon"]:
         """The same as `Forecaster.samples`, up to the exported horizon."""
-        work = self._plan(histories, horizon)
-        result = inference.allocate(len(histories), self.num_samples, horizon)
-        for index, samples in self._stream(histories, work):
-            result[index] = samples
-        return result
+        stream = self._stream(histories, self._plan(histories, horizon))
+        return inference.collect(stream, len(histories), self.num_samples, horizon)
 
     def quantiles(self, histories: Sequence[History], horizon: int, levels: Sequence[float]) -> Forecast:
         """The same as `Forecaster.quantiles`, up to the exported horizon."""
@@ -122,3 +122,13 @@ class ExportedForecaster:
             drawn = np.asarray(self._call(self._weights, *batch.inputs[:3], noise))
             for index, samples in inference.restore(work, batch, drawn):
                 yield index, samples if self.settings["allow_negative"] else floored(samples, histories[index])
+
+
+def _read_program(path: Path) -> jax.export.Exported:
+    try:
+        exported = jax.export.deserialize(bytearray(path.read_bytes()))
+    except Exception as error:  # flatbuffers checks nothing, so damage raises whatever it happens to
+        raise AuroraError(f"{path} is damaged, or JAX {jax.__version__} cannot read it ({error}).") from error
+    if (platform := jax.export.default_export_platform()) not in exported.platforms:
+        raise AuroraError(f"{path} was exported for {', '.join(exported.platforms)}, and JAX runs on {platform} here.")
+    return exported

@@ -70,11 +70,8 @@ class Forecaster:
 
     def samples(self, histories: Sequence[History], horizon: int) -> Float[np.ndarray, "series samples horizon"]:
         """Sample paths, in the data's units."""
-        work = self.plan(histories, horizon)
-        result = inference.allocate(len(histories), self.num_samples, horizon)
-        for index, samples in self._stream(histories, work):
-            result[index] = samples
-        return result
+        stream = self._stream(histories, self.plan(histories, horizon))
+        return inference.collect(stream, len(histories), self.num_samples, horizon)
 
     def quantiles(self, histories: Sequence[History], horizon: int, levels: Sequence[float]) -> Forecast:
         """The samples' mean and quantiles. Only one batch's samples are in memory at a time."""

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from jaxtyping import Array, Float
@@ -63,6 +63,16 @@ def restore(
     for index, context, columns in zip(batch.indices, batch.contexts, drawn, strict=False):
         job = jobs[index]
         yield index, series.restore(columns[:, : job.future], context, job.seed)[:, job.steps]
+
+
+def collect(
+    stream: Iterable[tuple[int, np.ndarray]], count: int, samples: int, horizon: int
+) -> Float[np.ndarray, "series samples horizon"]:
+    """The samples of `count` series, whose indices and samples arrive one at a time."""
+    result = allocate(count, samples, horizon)
+    for index, drawn in stream:
+        result[index] = drawn
+    return result
 
 
 def allocate(*shape: int) -> Float[np.ndarray, "..."]:

@@ -166,7 +166,6 @@ class Aurora:
         if num_samples is None:
             num_samples = np.shape(noise)[1] if np.ndim(noise) == 4 else 100
         jobs.check_count("num_samples", num_samples, jobs.MAX_SAMPLES)
-        result = inference.allocate(len(rows), num_samples, max_output_length)
         future = max(job.future for job in work)
         noises = arguments.noises(noise, (len(rows), num_samples, future, self.config.token_len))
 
@@ -187,6 +186,4 @@ class Aurora:
 
         work = [dataclasses.replace(job, text=text, picture=image, noise=own) for job, text, image, own in extras]
         stream = inference.stream_samples(self.engine, self.text_encoder, work, num_samples, as_published=as_published)
-        for index, samples in stream:
-            result[index] = samples
-        return result
+        return inference.collect(stream, len(rows), num_samples, max_output_length)

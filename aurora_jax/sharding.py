@@ -98,6 +98,15 @@ def weight_shardings(tree: Any, mesh: Mesh | AbstractMesh, config: MeshConfig) -
     return jax.tree.map(choose, tree)
 
 
+def whole_for_use(weights: Tree, mesh: Mesh | AbstractMesh) -> Tree:
+    """Under `jit`, ask for split weights to be gathered where they are used.
+
+    Left to itself the compiler may keep a weight split and move the activations instead, even by copying a whole
+    batch to every device.
+    """
+    return weights if mesh.shape["fsdp"] == 1 else jax.lax.with_sharding_constraint(weights, replicated(mesh))
+
+
 def place(tree: Tree, shardings: Any) -> Tree:
     """Spread arrays that every process holds whole."""
 

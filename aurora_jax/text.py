@@ -26,7 +26,7 @@ _CHARACTERS_PER_TOKEN = 200  # more than any token has, so cutting here first on
 _LOADING = threading.RLock()
 
 
-class _loaded_once(functools.cached_property):
+class loaded_once(functools.cached_property):
     """From Python 3.12 on, `cached_property` lets every thread that comes early load its own copy."""
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
@@ -56,12 +56,12 @@ class TextEncoder:
         """The states of plain strings."""
         return self.encode([self.tokenize(text) for text in texts])
 
-    @_loaded_once
+    @loaded_once
     def tokenizer_folder(self) -> Path:
         """Where the vocabulary lies."""
         return weights.find_tokenizer(self._folder, self.config)
 
-    @_loaded_once
+    @loaded_once
     def tokenizer(self) -> "PreTrainedTokenizerBase":
         """The class is named, not looked up, so that no code comes from the folder."""
         logging.getLogger("transformers").addFilter(lambda record: "PyTorch was not found" not in str(record.msg))
@@ -69,7 +69,7 @@ class TextEncoder:
 
         return BertTokenizer.from_pretrained(self.tokenizer_folder)
 
-    @_loaded_once
+    @loaded_once
     def tower(self) -> Bert:
         """The model's own tower, or the Hub's if it keeps none."""
         return self._stored_tower or weights.load_bert(self.config)

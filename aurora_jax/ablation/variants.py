@@ -11,8 +11,8 @@ from aurora_jax import sampling
 from aurora_jax.engine import Compute
 from aurora_jax.errors import AuroraError
 from aurora_jax.nn.fusion import find_fusion
+from aurora_jax.training.parsing import build
 from aurora_jax.training.recipe import Recipe, nested, read_toml, vary
-from aurora_jax.training.settings import build
 
 BASELINE = "baseline"
 MAX_NAME = 60

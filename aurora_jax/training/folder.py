@@ -22,8 +22,8 @@ from aurora_jax.files import atomic_path, check_version, read_json, write_json
 from aurora_jax.model import Aurora
 from aurora_jax.training.checkpoints import latest_step
 from aurora_jax.training.data.corpus import MANIFEST
+from aurora_jax.training.parsing import build, differences
 from aurora_jax.training.recipe import Recipe
-from aurora_jax.training.settings import build, differences
 
 FORMAT = "aurora-jax-run"
 VERSION = 1

@@ -104,7 +104,7 @@ class _Trainer:
         self.mesh = sharding.make_mesh(layout)
         check_batch_size(run, self.mesh.size)
         self.parts = parts = Parts(task.module, task.trainable)
-        stepper = Stepper(parts, task.loss, run, optimizer)
+        stepper = Stepper(parts, task.loss, run, optimizer, self.mesh)
 
         def start(weights: Weights) -> dict[str, Any]:
             best = Best(weights, jnp.float32(jnp.inf), jnp.int32(0), jnp.int32(0)) if run.keep_best else None

@@ -44,7 +44,9 @@ class AbstractStep:
         self._mesh = mesh = sharding.abstract_mesh(recipe.mesh, devices)
         network = abstract_network(recipe.model)
         self.parts = parts = Parts(network, trainable(recipe.model, recipe.train_only))
-        self._stepper = Stepper(parts, make_loss(recipe.objective, recipe.run.dtype), recipe.run, recipe.optimizer)
+        loss = make_loss(recipe.objective, recipe.run.dtype)
+        self._stepper = Stepper(parts, loss, recipe.run, recipe.optimizer, mesh)
+        self._one_device = Stepper(parts, loss, recipe.run, recipe.optimizer)
         held = jax.eval_shape(self._stepper.init, parts.weights), parts.frozen
         self._shardings = sharding.weight_shardings(held, mesh, recipe.mesh)
         self.state, self.frozen = jax.tree.map(_placed, held, self._shardings)
@@ -64,7 +66,7 @@ class AbstractStep:
         arguments = weights, self.parts.frozen, self._rows(run.batch_size // (self._devices * run.accumulation))
 
         def gradients(*arguments: Any) -> Any:
-            return self._stepper.pullback(*arguments)(jnp.float32(1))
+            return self._one_device.pullback(*arguments)(jnp.float32(1))
 
         def local(x: Any) -> tuple[int, ...]:
             return x.sharding.shard_shape(x.shape)
@@ -74,7 +76,7 @@ class AbstractStep:
             state=_bytes(self.state, local),
             frozen=_bytes(self.frozen, local),
             batch=_bytes(self.batch, local),
-            activations=_bytes(jax.eval_shape(self._stepper.pullback, *arguments), lambda x: x.shape),
+            activations=_bytes(jax.eval_shape(self._one_device.pullback, *arguments), lambda x: x.shape),
             flops=run.accumulation * cost["flops"] if cost else math.nan,
         )
 

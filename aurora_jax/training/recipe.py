@@ -14,7 +14,8 @@ from aurora_jax.objective import Objective
 from aurora_jax.sharding import MeshConfig
 from aurora_jax.training.data import DataConfig
 from aurora_jax.training.optimizer import OptimizerConfig
-from aurora_jax.training.settings import RunConfig, build
+from aurora_jax.training.parsing import build
+from aurora_jax.training.settings import RunConfig
 
 
 @dataclass(frozen=True)

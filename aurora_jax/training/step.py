@@ -7,7 +7,9 @@ import jax
 import jax.numpy as jnp
 import optax
 from flax import nnx
+from jax.sharding import AbstractMesh, Mesh
 
+from aurora_jax import sharding
 from aurora_jax.training.optimizer import OptimizerConfig, make_optimizer, make_schedule
 from aurora_jax.training.settings import RunConfig
 
@@ -88,9 +90,17 @@ class Parts:
 
 
 class Stepper:
-    """The functions that the loop compiles."""
+    """The functions that the loop compiles. They need the `mesh` if the weights are split over it."""
 
-    def __init__(self, parts: Parts, loss: Loss, run: RunConfig, optimizer: OptimizerConfig) -> None:
+    def __init__(
+        self,
+        parts: Parts,
+        loss: Loss,
+        run: RunConfig,
+        optimizer: OptimizerConfig,
+        mesh: Mesh | AbstractMesh | None = None,
+    ) -> None:
+        self._mesh = mesh
         self._parts, self._loss, self._run, self._ema_decay = parts, loss, run, optimizer.ema_decay
         self._optimizer = make_optimizer(optimizer, run.steps)
         self._schedule = make_schedule(optimizer, run.steps)
@@ -150,6 +160,8 @@ class Stepper:
     ) -> tuple[jax.Array, tuple[Arrays, Arrays]]:
         if self._run.dtype != "float32":
             params, frozen = cast_floats((params, frozen), self._run.dtype)
+        if self._mesh is not None:
+            params, frozen = sharding.whole_for_use((params, frozen), self._mesh)
         module = self._parts.merge(Weights(params, stats), frozen)
         with jax.default_matmul_precision(self._run.matmul_precision):
             loss, metrics = self._loss(module, batch, key, train=train)

@@ -66,11 +66,28 @@ def test_what_does_not_fit_the_program_is_refused(folder, history, horizon, mess
         ExportedForecaster(folder).samples([history], horizon)
 
 
-def test_a_newer_version_is_refused(folder, tmp_path):
-    path = shutil.copytree(folder, tmp_path / "newer") / "export.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
-    with pytest.raises(AuroraError, match="format version 2 is newer"):
+@pytest.mark.parametrize(
+    ("change", "message"), [({"format_version": 2}, "format version 2 is newer"), ({"seed": None}, "no valid 'seed'")]
+)
+def test_newer_or_incomplete_settings_are_refused(folder, tmp_path, change, message):
+    path = shutil.copytree(folder, tmp_path / "copy") / "export.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(AuroraError, match=message):
         ExportedForecaster(path.parent)
+
+
+@pytest.mark.parametrize("kept", [0, 1000, -1000])
+def test_a_truncated_program_is_named(folder, tmp_path, kept):
+    path = shutil.copytree(folder, tmp_path / "copy") / "sampler.jaxexport"
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(AuroraError, match=r"sampler\.jaxexport is damaged"):
+        ExportedForecaster(path.parent)
+
+
+def test_a_program_for_other_platforms_is_refused_when_it_is_loaded(folder, monkeypatch):
+    monkeypatch.setattr(jax.export, "default_export_platform", lambda: "rocm")
+    with pytest.raises(AuroraError, match="exported for cpu, cuda, tpu, and JAX runs on rocm"):
+        ExportedForecaster(folder)
 
 
 def test_exporting_needs_one_shape_known_platforms_and_a_new_folder(forecaster, folder, tmp_path):

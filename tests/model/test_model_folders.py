@@ -3,6 +3,7 @@
 import json
 import shutil
 import socket
+from unittest import mock
 
 import huggingface_hub
 import ml_dtypes
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
+from tqdm.contrib.concurrent import thread_map
 
 from aurora_jax import AuroraError, load_model
 from aurora_jax.cli import main
@@ -153,6 +155,47 @@ def test_a_hub_id_fetches_only_the_models_own_files(saved, tiny_model, monkeypat
     )
     assert load_model("someone/aurora").fingerprint == tiny_model.fingerprint
     assert "model.safetensors" in asked and all(name.endswith((".json", ".txt", ".safetensors")) for name in asked)
+
+
+def test_a_hub_id_that_names_no_model_is_not_called_unreachable(monkeypatch):
+    missing = huggingface_hub.errors.RepositoryNotFoundError("404", response=mock.MagicMock())
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", mock.Mock(side_effect=missing))
+    with pytest.raises(AuroraError, match="has no model 'someone/auroar', or it needs a token"):
+        load_model("someone/auroar")
+
+
+def test_files_in_the_hubs_cache_draw_no_bar(saved, monkeypatch, capsys):
+    def cached(_, allow_patterns, tqdm_class):
+        thread_map(str, allow_patterns, tqdm_class=tqdm_class)
+        return saved
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", cached)
+    load_model("someone/aurora")
+    assert capsys.readouterr().err == ""
+
+
+def test_scalars_and_transposed_arrays_are_stored_as_they_are(tmp_path):
+    arrays = {"scalar": np.array(2, "f"), "transposed": np.arange(6, dtype="f").reshape(2, 3).T}
+    tensors.save_tensors(tmp_path / "tensors", arrays)
+    for name, array in arrays.items():
+        np.testing.assert_array_equal(tensors.TensorFile(tmp_path / "tensors").read(name), array, strict=True)
+    (tmp_path / "plain").touch()
+    assert (tmp_path / "tensors").stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+
+def test_a_private_folder_stays_private(tiny_model, tmp_path):
+    (tmp_path / "private").mkdir(mode=0o700)
+    tiny_model.save(tmp_path / "private")
+    assert (tmp_path / "private").stat().st_mode & 0o777 == 0o700
+
+
+def test_a_place_that_cannot_take_a_folder_is_named(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(AuroraError, match="Name a new folder inside it"):
+        tiny_model.save(".")
+    (tmp_path / "file").touch()
+    with pytest.raises(AuroraError, match="file is not a folder"):
+        tiny_model.save("file/model")
 
 
 def test_a_failed_write_leaves_nothing(tiny_model, tmp_path, monkeypatch):

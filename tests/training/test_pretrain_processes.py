@@ -132,6 +132,7 @@ def test_a_run_killed_again_and_again_ends_bit_identical(start, unbroken, tmp_pa
 @pytest.mark.parametrize("fsdp", [1, 4])
 def test_eight_devices_match_one(start, unbroken, tmp_path, fsdp):
     job = start(tmp_path, f"mesh.fsdp={fsdp}", "mesh.min_shard_size=64", devices=8).ends()
+    assert "rematerialization" not in job.log
     assert_same_losses(job.losses, unbroken)
     assert_same_kernels(job, unbroken)
 
