@@ -16,7 +16,7 @@ def check_outputs(
     outputs = [path for path in (*tables, *pictures) if path]
     for count, path in enumerate(outputs):
         check_output(path, [*inputs, *outputs[:count]])
-    for path in tables:
+    for path in filter(None, tables):
         check_format(path)
     for path in filter(None, pictures):
         from aurora_jax.plotting.canvas import check_picture  # matplotlib is slow to import.

@@ -20,7 +20,8 @@ from aurora_jax.tables.numbers import is_numeric, read_numbers
 logger = logging.getLogger(__name__)
 
 YEAR_WORDS = {"year", "yr", "jahr", "année", "annee", "año", "ano", "anno", "jaar"}
-DATE_WORDS = {"date", "datetime", "datum", "fecha", "ds", "dt", "day", "week", "month", "monat", "mois", "mes"}
+_MONTH_WORDS = {"month", "monat", "mois", "mes"}
+DATE_WORDS = _MONTH_WORDS | {"date", "datetime", "datum", "fecha", "ds", "dt", "day", "week"}
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?)?"
 _SPREADSHEET_1970 = 25_569
@@ -53,6 +54,8 @@ def read_times(column: pd.Series, dayfirst: bool | None = None) -> Times:
         clock = Clock(unit=index.unit, zone=index.tz)
         return Times(utc, utc if index.tz is None else clock.to_wall(utc, 0), clock)
 
+    if words(column.name) & _MONTH_WORDS and (months := _short_months(column)) is not None:
+        return read_times(months)
     if not holds_text(column):
         return _from_numbers(column)
     # Long tables repeat their timestamps, so read each distinct one once.
@@ -64,8 +67,22 @@ def read_times(column: pd.Series, dayfirst: bool | None = None) -> Times:
         counts = cells.str.removeprefix(label[1])
         if counts.str.fullmatch(r"\d+").all():  # Week 1, Week 2, ...
             return _from_numbers(counts).take(codes)
+    if re.fullmatch(r"(?i)(?=.*fy).*q ?[1-4].*", distinct[0]):
+        logger.warning("Fiscal quarters are dated as if the year began in January: Q1 FY24 is 2024-01-01.")
     numeric = is_numeric(cells) and not holds_dates(cells)
     return (_from_numbers(cells) if numeric else _from_text(cells, dayfirst)).take(codes)
+
+
+def _short_months(column: pd.Series) -> pd.Series | None:
+    """Months written as 01/24 or 01.24, or stored as numbers such as 2024.10, spelled out."""
+    text = column.map("{:.2f}".format).astype(TEXT) if column.dtype.kind == "f" else as_text(column)
+    if text.str.fullmatch(r"\d+\.(\d0|25|75)").all():  # Halves and quarters of numbered months.
+        return None
+    if text.str.fullmatch(r"(0?[1-9]|1[0-2])[./](1[3-9]|[2-6]\d)").all():
+        return text.str.replace(r"[./]", "/20", regex=True)
+    if column.dtype.kind == "f" and text.str.fullmatch(r"\d{4}\.(0[1-9]|1[0-2])").all():
+        return text
+    return None
 
 
 def _from_numbers(column: pd.Series) -> Times:

@@ -138,7 +138,7 @@ def _join_years(rows: Sequence[Sequence[str]]) -> list[Sequence[str]]:
         upper = [*upper, *[""] * len(lower)]
         if len(parts) < 3 or not all(re.fullmatch(f"{YEAR}|{FISCAL_YEAR}|", upper[n]) for n in parts):
             continue
-        years = list(itertools.accumulate((upper[n] for n in parts), lambda last, cell: cell or last))
+        years = _carried_right([upper[n] for n in parts])
         if not years[0]:
             continue
         names = [cell or over for cell, over in zip(lower, upper, strict=False)]
@@ -154,7 +154,7 @@ def _join_years(rows: Sequence[Sequence[str]]) -> list[Sequence[str]]:
 
 def _with_groups(names: Sequence[str], above: Sequence[str]) -> list[str]:
     """Tell repeated names apart by the headings over them, as in North and South over Sales, Cost, Sales, Cost."""
-    groups = itertools.accumulate([*above, *[""] * len(names)], lambda last, cell: cell or last)
+    groups = _carried_right([*above, *[""] * len(names)])
     counts = Counter(names)
     joined = [
         f"{group} {name}".strip() if name and counts[name] > 1 else name
@@ -162,6 +162,12 @@ def _with_groups(names: Sequence[str], above: Sequence[str]) -> list[str]:
     ]
     named = list(filter(None, joined))
     return joined if len(set(named)) == len(named) and not any(map(part_of_year, counts)) else list(names)
+
+
+def _carried_right(cells: list[str]) -> list[str]:
+    """Each empty cell as a repeat of the one before, as merged cells are saved."""
+    last = ""
+    return [last := cell or last for cell in cells]
 
 
 def _without_side_table(cells: pd.DataFrame, spacers: list[int]) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from aurora_jax.tables.numbers import is_numeric, read_numbers
 logger = logging.getLogger(__name__)
 
 _FEWEST_TERMS = 8  # A sum of fewer could be chance.
-_TOTAL = r"(?:(?:grand|sub) ?)?(?:totals?|sum|summe|gesamt|totale|totaal|average|mean|合计|合計)"
+_TOTAL = r"(?:(?:grand|sub) ?)?(?:totals?|sum|summe|gesamt|totale|totaal|ytd|average|mean|合计|合計)"
 
 
 def plain_frame(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
@@ -92,7 +92,7 @@ def _ends_in_sum(frame: pd.DataFrame, name: Hashable) -> bool:
     except AuroraError:
         return False
     terms = np.nan_to_num(values[:-1])
-    return np.count_nonzero(terms) >= _FEWEST_TERMS and bool(np.isclose(terms.sum(), values[-1], 1e-4, 0))
+    return bool(np.count_nonzero(terms) >= _FEWEST_TERMS and np.isclose(terms.sum(), values[-1], 1e-4, 0))
 
 
 def _is_footer(frame: pd.DataFrame, row: int) -> bool:

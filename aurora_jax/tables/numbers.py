@@ -14,7 +14,8 @@ from aurora_jax.tables.cells import MISSING, as_text, describe_cell, holds_text,
 
 logger = logging.getLogger(__name__)
 
-_CURRENCY = r"(?i:\b(?:us|r|a|c|nz|hk)\$|\b(?:usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|pln|kr)\b)|[$€£¥₹₩₽]"
+_SIGNS = "$€£¥₹₩₽"
+_CURRENCY = rf"(?i:\b(?:us|r|a|c|nz|hk)\$|\b(?:usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|pln|kr)\b)|[{_SIGNS}]"
 _DECORATION = f"{_CURRENCY}|%|^'"
 _GROUP_SPACE = "[ '\N{RIGHT SINGLE QUOTATION MARK}]"
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}(]?\s*[.,]?\d[\d.,'\N{RIGHT SINGLE QUOTATION MARK}\s]*([eE][-+]?\d+)?[-)]?")
@@ -49,6 +50,9 @@ def read_numbers(frame: pd.DataFrame, name: object, decimal: str | None = None) 
     if decimal != "," and not _may_group_by_points(text):
         with contextlib.suppress(pa.ArrowInvalid):  # Plain numbers need none of the work below.
             return _cast(text)
+    percent, signs = text.str.endswith("%").to_numpy(bool), [sign for sign in _SIGNS if _holds(text, sign)]
+    if len(signs) > 1:
+        logger.warning("Column %r mixes %s. The amounts are read as they stand.", name, " and ".join(signs))
     text = _undecorate(text)
     decimal = decimal or _decimal_mark(text, frame)
     valid = text.str.fullmatch(f"({_pattern(decimal)}|[-+]?inf(inity)?)?").to_numpy(bool)
@@ -58,11 +62,19 @@ def read_numbers(frame: pd.DataFrame, name: object, decimal: str | None = None) 
             "Correct it, or empty the cell to mark it missing."
         )
     grouping = "," if decimal == "." else "."
-    return _cast(text.str.replace(grouping, "", regex=False).str.replace(",", ".", regex=False))
+    values = _cast(text.str.replace(grouping, "", regex=False).str.replace(",", ".", regex=False))
+    bare = ~percent & (np.abs(values) > 0)
+    if percent.any() and bare.any() and np.abs(values[bare]).max() <= 1 < np.nanmedian(np.abs(values[percent])):
+        raise AuroraError(f"{describe_cell(column, bare)} may be a fraction among percentages. Write them all one way.")
+    return values
+
+
+def _holds(text: pd.Series, mark: str) -> bool:
+    return bool(text.str.contains(mark, regex=False).any())
 
 
 def _may_group_by_points(text: pd.Series) -> bool:
-    return bool(text.str.contains(".", regex=False).any()) and _proven_mark(sample(text)) != "."
+    return _holds(text, ".") and _proven_mark(sample(text)) != "."
 
 
 def _cast(text: pd.Series) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
@@ -64,30 +65,10 @@ def flatten_outline(frame: pd.DataFrame) -> pd.DataFrame:
 
 def melt_time_across(frame: pd.DataFrame) -> pd.DataFrame:
     """Turn a table whose header is its time (dates, years, months, times of day or V2, V3, ...) into a long one."""
-    labels = {name: re.sub(r" \(\d+\)$", "", str(name).strip()) for name in frame.columns}  # Jan (2) is Jan again.
-    months = [name for name, label in labels.items() if month_number(label)]
-    across = [name for name, label in labels.items() if looks_dated(label) or re.fullmatch(YEAR, label)]
-    for coarse in YEAR, r"(?i)(.*[\W\d])?h ?[12](\W.*)?", r"(?i)(.*[\W\d])?(q|qtr) ?[1-4](\W.*)?|[1-4]q.*":
-        finer = [name for name in across if not re.fullmatch(coarse, labels[name])]
-        across = finer if len(finer) >= 3 else across  # Beside months, years and quarters are subtotals.
-    quarters = [name for name, label in labels.items() if re.fullmatch(r"(?i)(q|qtr) ?[1-4]", label)]
-    counted = {name: match for name, label in labels.items() if (match := re.fullmatch(r"(V|d_|F|t)(\d+)", label))}
-    yearly = any(simplify(name) in YEAR_NAMES for name in labels)
-    if len(months) == 12 and yearly:
-        across, time = months, "month"
-    elif len(quarters) == 4 and yearly and not months:
-        across, time = quarters, "quarter"
-    elif len(across) >= 3 and all(re.fullmatch(TIME_OF_DAY, labels[name]) for name in across):
-        time = "time"
-    elif len(across) >= 3:
-        time = "timestamp" if looks_dated(labels[across[0]]) else "year"
-    elif len(counted) >= 12 and not is_numeric(frame.iloc[:, 0]):
-        across, time = [name for name in counted if name != frame.columns[0]], "step"
-    elif len(months) >= 4 and all(np.diff([month_number(labels[name]) or 0 for name in months]) % 12 == 1):
-        across, time = months, "step"
-    elif len(quarters) > 4:
-        across, time = quarters, "step"
-    else:
+    # Jan (2) is the header's second Jan, and 2023A the actual figure of 2023.
+    labels = {name: re.sub(r" \(\d+\)$|(?<=\d{4})A$", "", str(name).strip()) for name in frame.columns}
+    across, time = _times_across(frame, labels)
+    if not across:
         return frame
     keys = list(labels)[: list(labels).index(across[0])]
     dated = any(holds_dates(frame[name]) or simplify(name) in DATE_NAMES for name in keys)
@@ -95,18 +76,56 @@ def melt_time_across(frame: pd.DataFrame) -> pd.DataFrame:
         return frame
 
     logger.info("Reading time across the header, from %r to %r.", labels[across[0]], labels[across[-1]])
-    if others := list(frame.columns.drop([*keys, *across])):
+    others = frame.columns.drop([*keys, *across])
+    if sum(labels[name].startswith("column ") for name in others) >= len(across):
+        raise AuroraError(f"{labels[across[0]]!r} and the other times each head several columns. Keep one of each.")
+    if len(others):
         logger.warning("Leaving out the columns %s, which are not among those times.", listing(others, 6))
     steps = np.arange(len(across)) if time == "step" else np.array([labels[name] for name in across])
     values = pd.Series(frame[across].to_numpy().ravel())
     long = frame[keys].iloc[np.repeat(np.arange(len(frame)), len(across))]
     long = long.assign(**{time: np.tile(steps, len(frame)), "value": values.to_numpy()})
-    long.attrs.update(frame.attrs, series=[] if time in ("month", "quarter") else keys)
+    years_down = time in ("month", "quarter")
+    years_across = time == "year" and any(all(map(part_of_year, as_text(frame[name][:12]))) for name in keys)
+    long.attrs.update(frame.attrs, series=[] if years_down else keys)
     # Rows of different lengths are padded on the right, as is the current year in a table of months.
     filled = ~is_blank(values).reshape(len(frame), -1)
     if time == "step":
         return long[np.maximum.accumulate(filled[:, ::-1], axis=1)[:, ::-1].ravel()]
-    by_part = time == "year" and any(all(map(part_of_year, as_text(frame[name][:12]))) for name in keys)
-    return long[
-        filled.ravel() if by_part or time in ("month", "quarter") else np.repeat(filled.any(axis=1), len(across))
-    ]
+    return long[filled.ravel() if years_down or years_across else np.repeat(filled.any(axis=1), len(across))]
+
+
+def _times_across(frame: pd.DataFrame, labels: dict[Hashable, str]) -> tuple[list[Hashable], str]:
+    """The columns whose labels are times, if any, and a name for such times."""
+
+    def spelled(pattern: str) -> list[Hashable]:
+        return [name for name, label in labels.items() if re.fullmatch(pattern, label, re.IGNORECASE)]
+
+    months = [name for name, label in labels.items() if month_number(label)]
+    quarters = spelled(r"(q|qtr) ?[1-4]")
+    if any(simplify(name) in YEAR_NAMES for name in labels):
+        if len(months) == 12:
+            return months, "month"
+        if len(quarters) == 4 and not months:
+            return quarters, "quarter"
+
+    dates = [name for name, label in labels.items() if looks_dated(label)]
+    for coarse in r"(.*[\W\d])?h ?[12](\W.*)?", r"(.*[\W\d])?(q|qtr) ?[1-4](\W.*)?|[1-4]q.*":
+        subtotals = set(spelled(coarse))  # If they stand among finer times.
+        if len(finer := [name for name in dates if name not in subtotals]) >= 3:
+            dates = finer
+    if len(dates) >= 3:
+        return dates, "time" if len(spelled(TIME_OF_DAY)) == len(dates) else "timestamp"
+    if len(months) >= 4 and all(np.diff([month_number(labels[name]) or 0 for name in months]) % 12 == 1):
+        return months, "step"
+    if len(quarters) > 4:
+        return quarters, "step"
+    for pattern in YEAR, r"fy ?(\d\d){1,2}":
+        if len(years := spelled(pattern)) >= 3:
+            return years, "year"
+    if not is_numeric(frame.iloc[:, 0]):
+        if len(numbered := spelled(r"(wk|week|day|month|period) ?\d+")) >= 8:
+            return numbered, "period"
+        if len(counted := spelled(r"(?-i:V|d_|F|t)\d+")) >= 12:
+            return [name for name in counted if name != frame.columns[0]], "step"
+    return [], ""

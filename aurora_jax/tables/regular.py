@@ -55,18 +55,7 @@ def to_series(
         resample: "sum", "mean" or "count" makes one value of all the rows in each step of `freq`.
         report_unused: Whether to log the columns, and the empty last rows, that play no part.
     """
-    if decimal not in (None, ".", ","):
-        raise AuroraError(f"decimal must be '.' or ',', not {decimal!r}.")
-    if repeats not in (None, "mean", "sum"):
-        raise AuroraError(f"repeats must be 'mean' or 'sum', not {repeats!r}.")
-    if resample not in (None, "sum", "mean", "count"):
-        raise AuroraError(f"resample must be 'sum', 'mean' or 'count', not {resample!r}.")
-    if resample and (freq is None or repeats):
-        raise AuroraError("--resample needs --freq, such as D, W or MS, and no --repeats (freq=, repeats= in Python).")
-    if resample == "count" and target is not None:
-        raise AuroraError("--resample count counts rows, so it takes no target. To add up a column, use sum.")
-    if dayfirst not in (None, True, False):
-        raise AuroraError(f"dayfirst must be True or False, not {dayfirst!r}.")
+    _check_options(target, freq, dayfirst, decimal, repeats, resample)
     frame = flatten_outline(fill_merged_cells(tidy(df)))
     if resample == "count":
         frame, target = frame.assign(count=np.where(blank_rows(frame), np.nan, 1)), "count"
@@ -128,3 +117,20 @@ def to_series(
     table = SeriesTable(columns, grid, keys, names, starts, values, notes, frame, slots, decimal)
     report(table, report_unused)
     return table
+
+
+def _check_options(
+    target: Names, freq: object, dayfirst: bool | None, decimal: str | None, repeats: Repeats, resample: Resample
+) -> None:
+    if decimal not in (None, ".", ","):
+        raise AuroraError(f"decimal must be '.' or ',', not {decimal!r}.")
+    if repeats not in (None, "mean", "sum"):
+        raise AuroraError(f"repeats must be 'mean' or 'sum', not {repeats!r}.")
+    if resample not in (None, "sum", "mean", "count"):
+        raise AuroraError(f"resample must be 'sum', 'mean' or 'count', not {resample!r}.")
+    if resample and (freq is None or repeats):
+        raise AuroraError("--resample needs --freq, such as D, W or MS, and no --repeats (freq=, repeats= in Python).")
+    if resample == "count" and target is not None:
+        raise AuroraError("--resample count counts rows, so it takes no target. To add up a column, use sum.")
+    if dayfirst not in (None, True, False):
+        raise AuroraError(f"dayfirst must be True or False, not {dayfirst!r}.")

@@ -18,7 +18,10 @@ _MONTHS = (
     "november novembre noviembre novembro",
     "december dezember decembre diciembre dicembre dezembro",
 )
-_FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(of|de|at)\b|[年月日년월일]")
+_FILLER = re.compile(
+    r"^(w/?[ce]|week (commencing|beginning|starting|ending))\b|^week(?= of)|^(mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+    r"|^(mo|di|mi|do|fr|sa|so)\b|(?<=\d)(st|nd|rd|th)\b|\b(of|de|at)\b|[年月日년월일]"
+)
 
 # Hours ahead of UTC. CST, IST and BST are left out: each names several zones.
 _ZONES = {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
@@ -65,6 +68,8 @@ def read_date(text: str, order: str) -> Date | None:
     if re.fullmatch(r"(?i)\D*\d+(st|nd|rd|th)\D*", text):  # A day without a year.
         return None
     text = _FILLER.sub(" ", unicodedata.normalize("NFKC", text).lower())
+    if re.search(r"q ?[1-4]", text):
+        text = text.replace("fy", " ")
     tokens = re.findall(r"\d+|[^\W\d_]+", text)
     numbers = [token for token in tokens if token.isdecimal()]
     names = [token for token in tokens if not token.isdecimal()]

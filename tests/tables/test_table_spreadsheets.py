@@ -46,6 +46,10 @@ def following(table):
         ("Jahr,Monat", "%Y,%m", "MS", "2026-08-01"),
         ("Year,Period", "%Y,M%m", "MS", "2026-08-01"),
         ("Year,Name", "%Y,%B", "MS", "2026-08-01"),
+        ("Month", "%m/%y", "MS", "2026-08-01"),
+        ("Monat", "%m.%y", "MS", "2026-08-01"),
+        ("Week", "w/c %d/%m/%Y", "W", "2024-08-11"),
+        ("Woche", "So. %d.%m.%Y", "W", "2024-08-11"),
         ("Period", "FY%y", "YS", "2055"),
         ("Day", "Day %j", "D", "44"),
     ],
@@ -65,6 +69,11 @@ def test_times_written_newest_first(read, header, spelling, freq, expected):
         ("Year,n|2018/19,1|2019/20,2|2020/21,3", "2021"),
         ("Year,Qtr,n|2023,Q3,1|2023,Q4,2|2024,Q1,3", "2024-04-01"),
         ("Year,Month,n|2023,Nov,1|,Dec,2|2024,Jan,3|,Feb,4", "2024-03-01"),
+        ("Quarter,n|Q1 FY24,3|Q4 FY23,2|Q3 FY23,1", "2024-04-01"),
+        ("Year,n|2021,1|2022,2|2023,3|2024 YTD,9", "2024"),
+        ("Firm,FY21,FY22,FY23|a,1,2,3", "2024"),
+        ("Firm,2021,2022,2023A,2024F|a,1,2,3,9", "2024"),
+        ("Item," + ",".join(f"Wk {n}" for n in range(1, 9)) + "|a,1,2,3,4,5,6,7,8", "9"),
         ("Quarter,n|Q3,1|Q4,2|Q1,3", "3"),
         ("Month,n|11,1|12,2|1,3|2,4", "4"),
         ("lead time,n|5,1|3,2|7,3|2,4|9,5", "5"),
@@ -102,6 +111,15 @@ def test_a_last_row_whose_id_begins_like_a_total_is_data(read):
     assert values(read("Firm,2019,2020,2021|Shell,1,2,3|Total SE,4,5,6"))["Total SE"] == [4, 5, 6]
 
 
+def test_months_stored_as_fractions():
+    assert following(to_series(pd.DataFrame({"month": [2023.09, 2023.1, 2023.11, 2023.12], "n": 1}))) == "2024-01-01"
+
+
+def test_mixed_currencies_are_pointed_out(read, caplog):
+    read("step,n|1,$12|2,€13|3,$14")
+    assert "mixes $ and €" in caplog.text
+
+
 def test_money(read):
     table = read('step,n|1," $ 1,200.50 "|2," $ -   "|3,EUR 7|4,R$ 8|5,-')
     np.testing.assert_array_equal(table[0].values, [1200.5, 0, 7, 8, np.nan])
@@ -114,6 +132,8 @@ def test_money(read):
         ("Date,n|2024-01-22,1|2024-01-23,2|Jan 24th,3", "'Jan 24th' .* is not a date"),
         ("Date,n|2024-10-01,1|2024-11-01,2|2024-12-01,3|13/01/2024,4", "swapped day and month"),
         ("when,n|Wed Jan 10 02:00:00 2024,1|Wed Jan 10 01:00:00 2024,2", "is not a date"),
+        ("step,n|1,12%|2,0.13|3,14%", "'0.13' .* a fraction among percentages"),
+        (",Jan-24,,Feb-24,,Mar-24,,Apr-24,|Firm" + ",Plan,Sales" * 4 + "|a" + ",1,2" * 4, "each head several columns"),
         ("Datum;n|13.01.2024;1.100|14.01.2024;1.250|15.01.2024;85", "thousands or a decimal fraction"),
     ],
 )
