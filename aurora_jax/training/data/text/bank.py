@@ -55,7 +55,7 @@ def irrelevant() -> tuple[str, ...]:
 @functools.cache
 def paragraphs() -> tuple[str, ...]:
     """Long reports, which say nothing of the series' future either."""
-    return sentences(remarks.RULES | reports.RULES, "paragraph", 3000)
+    return sentences(remarks.RULES | reports.RULES, "paragraph", 4000)
 
 
 @functools.cache

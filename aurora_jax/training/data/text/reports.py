@@ -2,14 +2,43 @@
 
 RULES = {
     "paragraph": (
-        "<line>.|<line>.|<line>. <line>.|<line>. <line>.|<line>; <line>.|<line>. <line>. <line>.|"
+        "<line>.|<line>.|<line>.|<line>.|<entry>; <entry>; <entry>; <entry>|<entry> <entry> <entry>|<line>. <line>.|<line>. <line>.|<line>; <line>.|<line>. <line>. <line>.|"
         "<line>. <line>. <line>.|<line>; <line>; <line>.|<line>. <line>. <line>. <line>.|"
         "<line>. <line>. <line>. <line>. <line>.|<heading>: <line>. <line>.|<heading>: <line>; <line>; <line>; <line>."
     ),
     "line": (
         "<record>|<record>|<record>|<record>|<record> <citation>|<record>, <clause>|<finding>|<finding>|"
-        "<finding> <citation>|<finding>, <clause>|<event>|<event>|<event> <citation>|<outlook>|<aside>|<report>"
+        "<finding> <citation>|<finding>, <clause>|<event>|<event>|<event> <citation>|<outlook>|<outlook>|<aside>|<report>|"
+        "<standing>|<standing>|<standing>|<standing>, <clause>|<ongoing>|<ongoing>|<ongoing>, <clause>"
     ),
+    "entry": "<year>-0<digit>-1<digit>: <line>.|<year>-1<half>-2<digit>: <line>.|<month> <digit>: <line>.",
+    "half": "0|1|2",
+    "standing": (
+        "<area> is <rank> <role> of <supply>|<area> <handles> <more> <supply> than any other <unit_of_land>|"
+        "the market for <supply> <region> is <character>|<topic> is <compared> in <area> than in <area>|"
+        "<agency> is responsible for <duty> and <duty>|the law allows <agency> to <purpose>|"
+        "<area> has <programmes> to <purpose>, including <measure_taken>|<supply> is <cheap> <region>|"
+        "<topic> depends on <topic>, which is set by <agency>|<supply> accounts for <percent> of <topic> <region>|"
+        "<topic> is usually <compared> in <month> and <compared> in <month>|<topic> differs widely between regions"
+    ),
+    "ongoing": (
+        "<topic> <region> is <moving> as <group> <face> <factor>|around the world, <topic> is <moving>|"
+        "<topic> has been <moving> since <year>, and <topic> is <moving>|<area> is seeing <trend_word> <topic>|"
+        "<trend_word> demand for <supply> is driving <trend_word> <topic> <region>|"
+        "as of <month> <year>, <topic> <region> <moved> <past_mark> <number> for the first time since <year>|"
+        "<area> is working with <agency> to <purpose>|<factor> is pushing <topic> <updown> in <area>"
+    ),
+    "rank": "the largest|a leading|the third biggest|a minor|an important|one of the top|a net",
+    "role": "producer|exporter|consumer|importer|supplier|buyer",
+    "handles": "uses|produces|sells|buys|consumes|stores",
+    "more": "more|less",
+    "unit_of_land": "region|nation|market",
+    "character": "concentrated|competitive|large|regulated|seasonal|fragmented|sensitive to <factor>|mature",
+    "duty": "collecting statistics|inspections|disaster relief|setting standards|forecasting|public safety|planning",
+    "programmes": "several programmes|strict rules|a national framework|long-standing policies|limited means",
+    "cheap": "cheap|expensive|affordable|scarce|plentiful|heavily taxed",
+    "moving": "rising|falling|growing|shrinking|increasing|declining|changing|recovering|slowing|expanding",
+    "past_mark": "above|below|past|to",
     "heading": "summary|key points|background|highlights|in brief|from the <paper>|notes for <month> <year>|<topic>",
     "record": (
         "<topic> <region> <moved> <by> <dated>|<dated>, <topic> <moved> <by>, <compared> than <baseline>|"
@@ -42,6 +71,8 @@ RULES = {
         "a <year> <paper> projected that <topic> <region> would <drift> by <distant>|"
         "worldwide, <topic> is projected to <drift> <by> by <distant>|over the coming decades, <factor> may <verb_far>|"
         "<agency> had expected <topic> to <drift> in <year>|the market for <supply> could reach <number> by <distant>|"
+        "in <year>, <agency> forecast <trend_word> <topic> and <trend_word> <topic> through <year>|"
+        "an outlook from <month> <year> has <topic> <moving> until <year>|"
         "experts disagree on whether <topic> will rise or fall|<factor> could <verb_far> in the long run"
     ),
     "clause": (
