@@ -6,7 +6,6 @@ python benchmarks/covariates.py --data DATA [--only GROUP ...] [--again]
 import dataclasses
 import functools
 import hashlib
-import json
 import tempfile
 import time
 from pathlib import Path
@@ -14,11 +13,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import tyro
-from covariates_cache import CachedBackbone
+from backbone_cache import CachedBackbone
 from covariates_plan import GROUPS, Experiment, load
-from covariates_tables import rewrite_page
+from covariates_tables import PAGE, tables
+from pages import read_records, rewrite_page, write_records
 
-from aurora_jax.files import atomic_path
 from cora_jax import CoraPipeline, EncoderConfig, FitConfig, load_backbone
 
 RESULTS = Path(__file__).parent / "covariates.json"
@@ -86,8 +85,7 @@ def granger_geweke(frame: pd.DataFrame, name: str) -> float:
 
 def stored() -> dict[Experiment, dict]:
     """The results so far."""
-    records = json.loads(RESULTS.read_bytes()) if RESULTS.exists() else []
-    return {Experiment(**record["experiment"]): record for record in records}
+    return {Experiment(**record["experiment"]): record for record in read_records(RESULTS)}
 
 
 def main(data: Path, only: tuple[str, ...] = tuple(GROUPS), again: bool = False, cache: Path | None = None) -> None:
@@ -109,10 +107,9 @@ def main(data: Path, only: tuple[str, ...] = tuple(GROUPS), again: bool = False,
             label = " ".join(map(str, dataclasses.astuple(experiment)[:6]))
             print(f"{label}: MSE of {errors} ({time.process_time() - start:.0f} CPU-s)", flush=True)
             records = stored() | {experiment: record}  # read again, since another group may be running
-            with atomic_path(RESULTS) as draft:
-                draft.write_text("[\n" + ",\n".join(map(json.dumps, records.values())) + "\n]\n")
-            rewrite_page(records)
-    rewrite_page(stored())
+            write_records(RESULTS, records.values())
+            rewrite_page(PAGE, tables(records))
+    rewrite_page(PAGE, tables(stored()))
 
 
 if __name__ == "__main__":

@@ -1,23 +1,15 @@
 """The tables of docs/covariates-accuracy.md, from stored results. An experiment without one shows as a dash."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 from covariates_plan import GROUPS, MARKETS, Experiment, on_mini
-
-from aurora_jax.files import atomic_path
+from pages import markdown
 
 PAGE = Path(__file__).parents[1] / "docs" / "covariates-accuracy.md"
 Records = dict[Experiment, dict]
-
-
-def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """A table whose columns after the first are aligned right."""
-    lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def figure(records: Records, experiment: Experiment, model: str = "cora", metric: str = "mse") -> str:
@@ -101,16 +93,3 @@ def tables(records: Records) -> dict[str, str]:
         adapted = [(label.format(experiment), experiment, "cora") for experiment in GROUPS[group]]
         result[group] = scores(records, title, [("Backbone alone", GROUPS[group][0], "backbone"), *adapted])
     return result
-
-
-def rewrite_page(records: Records) -> None:
-    """Replace what stands between each pair of markers."""
-    made = tables(records)
-    page = re.sub(
-        r"(<!-- (\w+) -->\n).*?(<!-- /\2 -->)",
-        lambda match: f"{match[1]}{made[match[2]]}\n{match[3]}",
-        PAGE.read_text(encoding="utf-8"),
-        flags=re.DOTALL,
-    )
-    with atomic_path(PAGE) as draft:
-        draft.write_text(page, encoding="utf-8")

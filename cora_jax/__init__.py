@@ -1,4 +1,4 @@
-"""CoRA: small adapters that let a frozen forecaster use covariates."""
+"""CoRA: small adapters that let a frozen forecaster use covariates, or forecast many channels jointly."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cora_jax.backbones import load_backbone
     from cora_jax.pipeline import CoraPipeline
-    from cora_jax.settings import AdapterConfig, EncoderConfig, FitConfig
+    from cora_jax.settings import AdapterConfig, CorrelationConfig, EncoderConfig, FitConfig
 
-__all__ = ["AdapterConfig", "CoraPipeline", "EncoderConfig", "FitConfig", "load_backbone"]
+__all__ = ["AdapterConfig", "CoraPipeline", "CorrelationConfig", "EncoderConfig", "FitConfig", "load_backbone"]
 
 # Imported on first use, so that the command's help need not wait for JAX.
 _MODULES = {
     "AdapterConfig": "settings",
     "CoraPipeline": "pipeline",
+    "CorrelationConfig": "settings",
     "EncoderConfig": "settings",
     "FitConfig": "settings",
     "load_backbone": "backbones",

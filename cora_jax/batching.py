@@ -21,6 +21,13 @@ def in_batches(function: Callable[..., Any], *arrays: Any, rows: int = 64) -> An
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
 
 
+@jax.jit
+def predict(model: Any, inputs: Any) -> Any:
+    """Call a module, at full precision on any device."""
+    with jax.default_matmul_precision("highest"):
+        return model(inputs)
+
+
 def take(tree: Any, rows: np.ndarray | slice) -> Any:
     """The same rows of every array in a tree."""
     return jax.tree.map(lambda array: array[rows], tree)

@@ -1,76 +1,107 @@
 """Forecasts from any cutoffs of a table, in the data's units and at any quantile levels."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float
 from scipy.special import ndtri
 
 from aurora_jax.errors import AuroraError
 from aurora_jax.evaluation import Window
 from aurora_jax.history import Forecast, History
-from aurora_jax.tables import SeriesTable
-from cora_jax.backbones import Backbone
-from cora_jax.covariate.adapter import Adapted
-from cora_jax.covariate.examples import Examples
+from aurora_jax.tables import SeriesTable, as_levels
+from aurora_jax.tables.cells import listing
+from cora_jax.backbones import Backbone, Geometry
 from cora_jax.data.schema import Schema
-from cora_jax.data.tracks import Track
-from cora_jax.data.windows import Windows, embed_covariates, encode_target
+from cora_jax.data.windows import Windows
+
+logger = logging.getLogger(__name__)
 
 _CHUNK = 4096
+
+Outputs = Float[np.ndarray, "*batch horizon outputs"]
+"""The mean, and then the quantiles at the backbone's levels."""
+
+Predictor = Callable[[np.ndarray, np.ndarray], Outputs]
+"""From the numbers of a table's series, and a cutoff for each, to outputs in the data's units."""
 
 
 @dataclass(frozen=True, eq=False)
 class TableForecaster:
-    """A backbone with a model for each target, or alone, bound to one table and its covariates."""
+    """A predictor of one table, whose quantiles are at `levels`."""
 
-    backbone: Backbone
-    schema: Schema
     table: SeriesTable
-    models: Sequence[Adapted] = ()
-    tracks: Sequence[Track] = ()
-    embed_series: bool = False
+    schema: Schema
+    levels: Sequence[float]
+    predict: Predictor
 
     def quantiles(self, histories: Sequence[History], horizon: int, levels: Sequence[float]) -> Forecast:
         """Forecast a backtest's windows."""
         series, cutoffs = np.array([(window.series, window.cutoff) for window in cast(list[Window], histories)]).T
-        return self.forecast(series, cutoffs, horizon, levels)
+        return self._forecast(series, cutoffs, levels)
 
-    def forecast(self, series: np.ndarray, cutoffs: np.ndarray, horizon: int, levels: Sequence[float]) -> Forecast:
-        """Forecast some of the table's series, by number, each from its cutoff."""
-        weights = interpolation(self.backbone.levels, levels)
-        mean, quantiles = np.empty((len(series), horizon)), np.empty((len(series), horizon, len(levels)))
+    def results(self, cutoffs: np.ndarray, levels: Sequence[float], *, partial: bool) -> pd.DataFrame:
+        """The output table, from a cutoff for each id. If `partial`, it leaves out series without a context."""
+        table, geometry, levels = self.table, self.schema.geometry, list(dict.fromkeys(as_levels(levels)))
+        series, cutoffs = np.arange(len(table)), cutoffs.repeat(len(table.values))
+        alive = ~np.isnan(_lowest(table, geometry, series, cutoffs))
+        if not alive.all():
+            names = [table[int(number)].name for number in series[~alive]]
+            verb = "has" if len(names) == 1 else "have"
+            problem = f"{listing(names, 5)} {verb} no value in the {geometry.context} steps before the forecast"
+            if not (partial and alive.any()):
+                raise AuroraError(f"{problem}.")
+            logger.warning("%s, so only the other channels are forecast.", problem)
+
+        shape = len(series), geometry.horizon
+        mean, quantiles = np.empty(shape), np.empty((*shape, len(levels) + 1))
+        mean[alive], quantiles[alive] = self._forecast(series[alive], cutoffs[alive], [*levels, 0.5])
+        result = table.results(Forecast(mean, quantiles), levels)
+        steps = np.add.outer(cutoffs, np.arange(geometry.horizon)).ravel()
+        result[table.columns.time] = table.labels(series.repeat(geometry.horizon), steps)[table.columns.time]
+        return result[alive.repeat(geometry.horizon)].reset_index(drop=True)
+
+    def _forecast(self, series: np.ndarray, cutoffs: np.ndarray, levels: Sequence[float]) -> Forecast:
+        weights, geometry = interpolation(self.levels, levels), self.schema.geometry
+        never_negative = np.array([target.never_negative for target in self.schema.targets])
+        floored = (_lowest(self.table, geometry, series, cutoffs) >= 0) & never_negative[series % len(never_negative)]
+        floor, shape = np.where(floored, 0.0, -np.inf), (len(series), geometry.horizon)
+        mean, quantiles = np.empty(shape), np.empty((*shape, len(levels)))
         for start in range(0, len(series), _CHUNK):
-            groups, targets = np.divmod(series[start : start + _CHUNK], len(self.schema.targets))
-            # The targets of one id share their covariates' embeddings.
-            pairs, owners = np.unique([groups, cutoffs[start : start + _CHUNK]], axis=1, return_inverse=True)
-            windows = Windows(self.table, self.schema.geometry, *pairs)
-            pooled = embed_covariates(self.backbone if self.embed_series else None, windows, self.tracks)
-            for target in np.unique(targets):
-                rows = np.flatnonzero(targets == target)
-                own = owners[rows]
-                outputs, floor = self._outputs(windows[own], int(target), [vectors[own] for vectors in pooled])
-                mean[start + rows] = np.maximum(outputs[:, :horizon, 0], floor[:, None])
-                quantiles[start + rows] = np.maximum(outputs[:, :horizon, 1:] @ weights, floor[:, None, None])
+            rows = slice(start, start + _CHUNK)
+            outputs = self.predict(series[rows], cutoffs[rows])
+            mean[rows] = np.maximum(outputs[..., 0], floor[rows, None])
+            quantiles[rows] = np.maximum(outputs[..., 1:] @ weights, floor[rows, None, None])
         return Forecast(mean, quantiles)
 
-    def _outputs(self, windows: Windows, target: int, pooled: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the backbone's quantiles in the data's units, and the least value that each may take."""
-        context = self.schema.geometry.context
-        lowest = np.fmin.reduce(windows.values(target)[:, :context], axis=1)
-        if np.isnan(lowest).any():
-            series = self.table[int(windows.groups[np.isnan(lowest).argmax()]) * len(self.schema.targets) + target]
-            raise AuroraError(f"{series.name!r} has no value in the {context} steps before the forecast.")
-        if self.models:
-            examples = Examples.of(self.backbone, self.schema, windows, target, self.tracks, pooled)
-            encoding, outputs = examples.encoding, examples.predict(self.models[target])
-        else:
-            encoding = encode_target(self.backbone, windows, target)
-            outputs = np.concatenate([encoding.forecast[..., :1], np.sort(encoding.forecast[..., 1:])], axis=-1)
-        floor = np.where((lowest >= 0) & self.schema.targets[target].never_negative, 0.0, -np.inf)
-        return encoding.loc[:, None, None] + encoding.scale[:, None, None] * outputs, floor
+
+def backbone_alone(backbone: Backbone, table: SeriesTable, geometry: Geometry) -> Predictor:
+    """The backbone's own forecasts."""
+
+    def predict(series: np.ndarray, cutoffs: np.ndarray) -> Outputs:
+        groups, targets = np.divmod(series, len(table.values))
+        contexts = np.empty((len(series), geometry.context))
+        for target in np.unique(targets):
+            rows = targets == target
+            contexts[rows] = Windows(table, geometry, groups[rows], cutoffs[rows]).values(target)[:, : geometry.context]
+        encoding = backbone.encode(contexts, geometry)
+        return in_units(ordered(encoding.forecast), encoding.loc, encoding.scale)
+
+    return predict
+
+
+def ordered(outputs: Outputs) -> Outputs:
+    """With quantiles that do not cross."""
+    return np.concatenate([outputs[..., :1], np.sort(outputs[..., 1:])], axis=-1)
+
+
+def in_units(outputs: Outputs, loc: Float[np.ndarray, "*batch"], scale: Float[np.ndarray, "*batch"]) -> Outputs:
+    """From a backbone's normalised units to the data's."""
+    return loc[..., None, None] + scale[..., None, None] * outputs
 
 
 def interpolation(known: Sequence[float], wanted: Sequence[float]) -> Float[np.ndarray, "known wanted"]:
@@ -88,3 +119,9 @@ def interpolation(known: Sequence[float], wanted: Sequence[float]) -> Float[np.n
         share = (score - scores[low]) / (scores[high] - scores[low])
         matrix[[low, high], column] = 1 - share, share
     return matrix
+
+
+def _lowest(table: SeriesTable, geometry: Geometry, series: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
+    """The least value of each context, and NaN if it has none."""
+    pairs = zip(series.tolist(), cutoffs.tolist(), strict=True)
+    return np.array([np.fmin.reduce(table[one].values[max(end - geometry.context, 0) : end]) for one, end in pairs])

@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,20 +15,23 @@ from aurora_jax.jobs import check_count
 from aurora_jax.model import Aurora
 from aurora_jax.tables import DECILES, Names
 from aurora_jax.tables.cells import listing
-from cora_jax import explanation, fitting
 from cora_jax.backbones import Backbone, load_backbone
-from cora_jax.covariate.adapter import Adapted
-from cora_jax.data import tracks
+from cora_jax.correlation import fitting as correlation
+from cora_jax.correlation.fitted import CorrelationFit
+from cora_jax.covariate import fitting as covariate
 from cora_jax.data.cells import read_cells
 from cora_jax.data.encoders import Encoders
 from cora_jax.data.future import latest_windows
 from cora_jax.data.holdout import unseen_cutoffs
-from cora_jax.data.roles import Roles, read_for_fit, read_like
-from cora_jax.data.split import split_by_time
+from cora_jax.data.roles import Roles, read_for_fit
 from cora_jax.data.windows import Windows
-from cora_jax.fitted import Fitted, read_folder, write_folder
-from cora_jax.forecasting import TableForecaster
-from cora_jax.settings import ADAPTERS, DEFAULT_BACKBONE, AdapterConfig, EncoderConfig, FitConfig
+from cora_jax.fitted import Fitted, read_folder
+from cora_jax.forecasting import TableForecaster, backbone_alone
+from cora_jax.settings import ADAPTERS, DEFAULT_BACKBONE, AdapterConfig, CorrelationConfig, EncoderConfig, FitConfig
+from cora_jax.training import Request
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 logger = logging.getLogger(__name__)
 
@@ -39,20 +42,17 @@ Source = str | Path | Aurora | Backbone
 
 
 class CoraPipeline:
-    """A frozen backbone with an adapter for each target. Get one from `fit` or `from_pretrained`.
+    """A frozen backbone with an adapter. Get one from `fit` or `from_pretrained`.
 
     Methods that read a table also take `dayfirst` and `decimal`, as in `aurora_jax.tables.to_series`. Relative image
     paths start at `image_folder`.
     """
 
-    def __init__(self, backbone: Backbone, fitted: Fitted, encoders: Encoders):
-        self.backbone, self.fitted, self.encoders = backbone, fitted, encoders
-        self.schema = fitted.description.schema
-        head = backbone.head(self.schema.geometry)
-        self._models = [Adapted(adapter, head) for adapter in fitted.adapters]
+    def __init__(self, backbone: Backbone, fitted: Fitted):
+        self.backbone, self.fitted, self.schema = backbone, fitted, fitted.description.schema
 
     def __repr__(self) -> str:
-        return f"CoraPipeline({self.backbone.source!r})\n{explanation.summary(self.fitted)}"
+        return f"CoraPipeline({self.backbone.source!r})\n{self.fitted.summary()}"
 
     @classmethod
     def fit(
@@ -72,7 +72,7 @@ class CoraPipeline:
         categorical_covariates: Names = None,
         text_covariates: Names = None,
         image_covariates: Names = None,
-        adapter: str | AdapterConfig = "default",
+        adapter: str | AdapterConfig | CorrelationConfig = "default",
         training: FitConfig | None = None,
         encoders: EncoderConfig | None = None,
         seed: int = 0,
@@ -85,7 +85,7 @@ class CoraPipeline:
         Args:
             backbone: A Chronos-Bolt or Aurora source, or any `Backbone`.
             context_length: By default seven seasons or four horizons, and from 96 to 672 steps.
-            target: With several, each is a past covariate of the others.
+            target: With several, each is a past covariate of the others, or a channel of the correlation adapter.
             past_covariates: Known up to the cutoff. Columns of words are categories.
             future_covariates: Known for the horizon too.
             static_covariates: One value for each id.
@@ -93,61 +93,78 @@ class CoraPipeline:
             text_covariates: Columns of prose. Like categories and images, they are past unless also named as future
                 or static.
             image_covariates: Columns of file paths.
-            adapter: Its settings, or a name in `settings.ADAPTERS`, such as "paper".
+            adapter: Its settings, or a name in `settings.ADAPTERS`, such as "paper". "correlation" forecasts the
+                targets jointly or, if there is one target, the ids. It takes no covariates.
         """
         check_count("prediction_length", prediction_length, MAX_HORIZON)
         check_count("seed", seed, 2**31 - 2, least=0)
         if context_length is not None:
             check_count("context_length", context_length, MAX_CONTEXT, least=2)
-        if not isinstance(adapter, AdapterConfig) and adapter not in ADAPTERS:
+        config = ADAPTERS.get(adapter) if isinstance(adapter, str) else adapter
+        if not isinstance(config, AdapterConfig | CorrelationConfig):
             raise AuroraError(f"There is no adapter {adapter!r}. Choose from {listing(ADAPTERS)}.")
-        config = adapter if isinstance(adapter, AdapterConfig) else ADAPTERS[adapter]
-        training = training or FitConfig()
+        lengths = int(prediction_length), context_length and int(context_length)
+        request = Request(*lengths, training or FitConfig(), seed, frequency_given=freq is not None)
 
         timings = past_covariates, future_covariates, static_covariates
         roles = Roles(*timings, categorical_covariates, text_covariates, image_covariates)
         columns = {"timestamp_column": timestamp_column, "id_column": id_column, "target": target}
         table, covariates = read_for_fit(df, roles, **columns, freq=freq, dayfirst=dayfirst, decimal=decimal)
-        context = context_length and int(context_length)
-        split = split_by_time(table, int(prediction_length), context, training, seed)
-        frozen, towers = load_backbone(backbone), Encoders(encoders or EncoderConfig())
+        if covariates and isinstance(config, CorrelationConfig):
+            raise AuroraError(
+                f"The correlation adapter takes no covariates. Name {listing(one.name for one in covariates)} as "
+                "targets, or use the default adapter."
+            )
+        frozen = load_backbone(backbone)
         logger.info("Backbone: %s", frozen.source)
-        used = covariates if config.covariates else []
-        fitted = fitting.fit(split, used, frozen, towers, config, training, seed, Path(image_folder), freq is not None)
-        print(explanation.summary(fitted), file=sys.stderr)
-        return cls(frozen, fitted, towers)
+        fitted: Fitted
+        if isinstance(config, CorrelationConfig):
+            fitted = correlation.fit(table, frozen, config, request)
+        else:
+            towers = Encoders(encoders or EncoderConfig())
+            fitted = covariate.fit(table, covariates, frozen, config, request, towers, Path(image_folder))
+        print(fitted.summary(), file=sys.stderr)
+        return cls(frozen, fitted)
 
     @classmethod
     def from_pretrained(cls, folder: str | Path, backbone: Source | None = None) -> Self:
         """Load an adapter's folder. `backbone` says where its backbone is now; the weights must be the same."""
-        fitted = read_folder(Path(folder).expanduser())
-        description = fitted.description
-        frozen = load_backbone(description.backbone.source if backbone is None else backbone)
-        if frozen.fingerprint != description.backbone.fingerprint:
-            raise AuroraError(
-                f"The adapter was fitted on the backbone {description.backbone.source!r} with the fingerprint "
-                f"{description.backbone.fingerprint[:12]}, but {frozen.source!r} has other weights "
-                f"({frozen.fingerprint[:12]}). Use the first, or fit again."
-            )
+        fitted = read_folder(folder)
+        identity = fitted.description.backbone
+        frozen = load_backbone(identity.source if backbone is None else backbone)
+        identity.check(frozen)
         logger.info("Backbone: %s", frozen.source)
-        return cls(frozen, fitted, Encoders(description.encoders, description.encoder_fingerprints))
+        return cls(frozen, fitted)
 
     def save_pretrained(self, folder: str | Path) -> None:
         """Write the adapter, without its backbone, to a folder that is new or empty."""
-        write_folder(self.fitted, Path(folder).expanduser())
+        self.fitted.save(folder)
 
     @property
     def covariate_weights(self) -> dict[str, float]:
         """Each covariate's share of the gate. With several targets, the mean over them; `explain` has each."""
+        if isinstance(self.fitted, CorrelationFit):
+            raise AuroraError("A correlation adapter has no covariates. See its correlations, or explain().")
         totals = self.explain().groupby("covariate", sort=False)["weight"].sum() / len(self.schema.targets)
         return totals.to_dict()
 
-    def explain(self) -> pd.DataFrame:
-        """Each covariate's gate weight, and the validation loss when it is shuffled.
+    @property
+    def correlations(self) -> pd.DataFrame:
+        """A correlation adapter's matrix, by name. A cell says how its row's channel follows its column's."""
+        if not isinstance(self.fitted, CorrelationFit):
+            raise AuroraError('Only an adapter that was fitted with adapter="correlation" has correlations.')
+        return self.fitted.matrix()
 
-        These say how much a covariate helps to predict, not what causes what.
+    def explain(self) -> pd.DataFrame:
+        """Each covariate's gate weight and the validation loss when it is shuffled, or each pair of channels' link.
+
+        These say what helps to predict, not what causes what.
         """
-        return explanation.table(self.fitted)
+        return self.fitted.table()
+
+    def plot_explanation(self) -> "Figure":
+        """`explain` as bars for covariates, or as a heat map for correlations."""
+        return self.fitted.plot()
 
     def predict_df(
         self,
@@ -161,19 +178,16 @@ class CoraPipeline:
         """Forecast each series in a table. The result has the columns of `AuroraPipeline.predict_df`.
 
         Args:
-            df: The history, with the columns of the fit. Its ids need not have been seen.
+            df: The history, with the columns of the fit. Its ids need not have been seen, unless they
+                are the channels of a correlation adapter.
             future_df: The id, the time and the known-future covariates of each step to forecast. Without it, these are
                 taken from the rows of `df` after its last target.
         """
-        table = read_like(df, self.schema, **reading)
-        windows, cells = latest_windows(table, self.schema, future_df)
-        levels, horizon = list(dict.fromkeys(quantile_levels)), self.schema.geometry.horizon
-        series, cutoffs = np.arange(len(table)), windows.cutoffs.repeat(len(self.schema.targets))
-        forecast = self._bind(windows, cells, image_folder).forecast(series, cutoffs, horizon, [*levels, 0.5])
-        result = table.results(forecast, levels)
-        labels = table.labels(series.repeat(horizon), np.add.outer(cutoffs, np.arange(horizon)).ravel())
-        result[table.columns.time] = labels[table.columns.time]
-        return result
+        table, schema = self.fitted.read(df, **reading)
+        windows, cells = latest_windows(table, schema, future_df)
+        predict = self.fitted.predictor(self.backbone, windows, cells, Path(image_folder))
+        forecaster = TableForecaster(table, schema, self.backbone.levels, predict)
+        return forecaster.results(windows.cutoffs, quantile_levels, partial=isinstance(self.fitted, CorrelationFit))
 
     def backtest(
         self,
@@ -195,24 +209,16 @@ class CoraPipeline:
             windows: The most cutoffs in each series, counted back from its end. By default 20.
             stride: Steps between cutoffs. By default the horizon.
         """
-        table, geometry = read_like(df, self.schema, **reading), self.schema.geometry
-        cutoffs = unseen_cutoffs(table, self.schema, windows, stride)
+        table, schema = self.fitted.read(df, **reading)
+        geometry, cutoffs = schema.geometry, unseen_cutoffs(table, schema, windows, stride)
         groups = np.repeat([series.group for series in table], [len(own) for own in cutoffs])
-        cells = [read_cells(table, covariate, geometry.horizon) for covariate in self.schema.covariates]
-        forecasters = {
-            "cora": self._bind(Windows(table, geometry, groups, np.concatenate(cutoffs)), cells, image_folder),
-            "backbone": TableForecaster(self.backbone, self.schema, table),
+        scored = Windows(table, geometry, groups, np.concatenate(cutoffs))
+        cells = [read_cells(table, column, geometry.horizon) for column in schema.covariates]
+        predictors = {
+            "cora": self.fitted.predictor(self.backbone, scored, cells, Path(image_folder)),
+            "backbone": backbone_alone(self.backbone, table, geometry),
         }
+        levels = self.backbone.levels
+        forecasters = {name: TableForecaster(table, schema, levels, predict) for name, predict in predictors.items()}
         plan: dict[str, Any] = {"cutoffs": cutoffs, "levels": quantile_levels, "interval": interval, "keep": keep}
         return evaluation.backtest(forecasters, table, geometry.horizon, **plan)
-
-    def _bind(self, windows: Windows, cells: list[np.ndarray], image_folder: str | Path) -> TableForecaster:
-        """A forecaster of these windows. Texts and images outside them are not encoded."""
-        bound = []
-        for covariate, basis, own in zip(self.schema.covariates, self.fitted.bases, cells, strict=True):
-            if covariate.kind != "number":
-                own = np.where(windows.covered(future=covariate.timing != "past"), own, np.array(None))
-            column = tracks.encode(covariate, own, self.encoders, Path(image_folder))
-            bound.append(tracks.Track(covariate, basis, column))
-        embed_series = self.fitted.description.adapter.embed_series
-        return TableForecaster(self.backbone, self.schema, windows.table, self._models, bound, embed_series)

@@ -1,6 +1,7 @@
 """Which adapter to fit, and how."""
 
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Literal
 
 from aurora_jax.errors import AuroraError
@@ -11,7 +12,7 @@ DEFAULT_BACKBONE = "amazon/chronos-bolt-tiny"
 
 @dataclass(frozen=True)
 class AdapterConfig:
-    """The adapter's parts. The defaults are this package's; `ADAPTERS` also has the paper's, and its ablations.
+    """The covariate adapter's parts. The defaults are this package's; `ADAPTERS` also has the paper's.
 
     Attributes:
         stepwise: Add the path that corrects each step of the horizon. With it, training hides covariates now and
@@ -39,8 +40,27 @@ class AdapterConfig:
         require_at_least(self, 1, "width")
 
 
+@dataclass(frozen=True)
+class CorrelationConfig:
+    """The correlation adapter's parts.
+
+    Attributes:
+        mixing: If not, each channel is corrected from its own past alone.
+        contrast: The weight of the two contrastive terms in the loss.
+        width: Of the hidden layers.
+    """
+
+    mixing: bool = True
+    contrast: float = 1e-3
+    width: int = 32
+
+    def __post_init__(self) -> None:
+        require_at_least(self, 1, "width")
+        require_at_least(self, 0, "contrast")
+
+
 _PAPER = AdapterConfig(stepwise=False, embed_series=True, alignment="modality")
-ADAPTERS = {
+ADAPTERS: dict[str, AdapterConfig | CorrelationConfig] = {
     "default": AdapterConfig(),
     "embedded": AdapterConfig(embed_series=True),
     "no-covariates": AdapterConfig(covariates=False),
@@ -49,6 +69,8 @@ ADAPTERS = {
     "paper-add": replace(_PAPER, injection="add"),
     "paper-mean": replace(_PAPER, gate="mean"),
     "paper-random": replace(_PAPER, initialisation="random"),
+    "correlation": CorrelationConfig(),
+    "correlation-no-mixing": CorrelationConfig(mixing=False),
 }
 
 
@@ -58,20 +80,24 @@ class FitConfig:
 
     Attributes:
         steps: The most steps to take. By default it follows from the number of windows. 0 leaves the backbone as it is.
-        batch_size: Windows in a step. It is rounded up to a multiple of the number of devices.
+        batch_size: Windows in a step, rounded up to a multiple of the number of devices. By default 64, or fewer for
+            the correlation adapter with many channels.
         holdout: The share of each series, at its end, that is kept for validation. It is at least one horizon.
-        max_windows: The most training windows, drawn at random. This bounds time and memory.
+        max_windows: The most training windows, drawn at random. This bounds time and memory. By default 8,192, or
+            fewer for the correlation adapter with many channels.
     """
 
     steps: int | None = None
-    batch_size: int = 64
+    batch_size: int | None = None
     learning_rate: float = 3e-3
     holdout: float = 0.15
-    max_windows: int = 8192
+    max_windows: int | None = None
 
     def __post_init__(self) -> None:
-        require_at_least(self, 1, "batch_size", "max_windows")
-        require_at_least(self, 0, "learning_rate", *["steps"] * (self.steps is not None))
+        for name, least in ("steps", 0), ("batch_size", 1), ("max_windows", 1):
+            if (count := getattr(self, name)) is not None and not (isinstance(count, Integral) and count >= least):
+                raise AuroraError(f"{name} must be {least} or more, and a whole number, not {count!r}.")
+        require_at_least(self, 0, "learning_rate")
         if not 0 < self.holdout < 1:
             raise AuroraError(f"holdout must lie between 0 and 1, not {self.holdout}.")
 

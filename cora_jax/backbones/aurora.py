@@ -8,6 +8,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+from aurora_jax.errors import AuroraError
 from aurora_jax.forecaster import Forecaster
 from aurora_jax.history import History
 from aurora_jax.jobs import count_tokens
@@ -17,6 +18,7 @@ from aurora_jax.series import prepare
 from aurora_jax.series.lengths import choose_token_length
 from aurora_jax.series.resampling import resampling
 from cora_jax.backbones.protocol import Encoding, Geometry, Rows
+from cora_jax.backbones.sketch import Sketch, pool
 from cora_jax.batching import in_batches
 
 
@@ -45,6 +47,11 @@ class AuroraBackbone:
     levels = tuple(step / 20 for step in range(1, 20))
 
     def __init__(self, model: Aurora, source: str):
+        if model.config.fusion == "output":
+            raise AuroraError(
+                f"{source!r} blends a second forecast into its samples (fusion = 'output'), which an adapter cannot "
+                "reach. Use a backbone with another fusion."
+            )
         self.model, self.source = model, source
 
     @property
@@ -67,6 +74,13 @@ class AuroraBackbone:
     def patches(self, histories: Rows, geometry: Geometry) -> Float[np.ndarray, "batch patches width"]:
         return self._read(histories, geometry, future=1)[0][0]
 
+    def sketch(self, histories: Rows, geometry: Geometry) -> Sketch:
+        """The head gives the mean, so nothing is sampled."""
+        future = count_tokens(geometry.horizon, _token_length(geometry))
+        (patches, embedding, start), loc, scale = self._read(histories, geometry, future)
+        mean = in_batches(functools.partial(_mean, self.head(geometry)), embedding, start)
+        return Sketch(pool(patches), mean, loc, scale)
+
     def head(self, geometry: Geometry) -> AuroraHead:
         return AuroraHead(self.model.network, geometry)
 
@@ -82,7 +96,7 @@ class AuroraBackbone:
             tokens[row, -len(context.tokens) :], mask[row, -len(context.tokens) :] = context.tokens, True
         inputs = Inputs(tokens, mask, np.stack([context.image[..., None] for context in contexts]))
         run = functools.partial(_states, self.model.network, future)
-        states = in_batches(run, inputs, rows=64 if config.vision.image_size < 100 else 4)
+        states = in_batches(run, inputs, rows=64 if config.image_size < 100 else 4)
         return states, np.array([context.loc for context in contexts]), np.array([one.scale for one in contexts])
 
 
@@ -97,3 +111,9 @@ def _states(network: AuroraNetwork, future: int, inputs: Inputs) -> tuple[Array,
     with jax.default_matmul_precision("highest"):
         states = network(inputs, future)
     return states.history, states.future, states.prototype
+
+
+@jax.jit
+def _mean(head: AuroraHead, embedding: Array, start: Array) -> Array:
+    with jax.default_matmul_precision("highest"):
+        return head(embedding, start)[..., 0]

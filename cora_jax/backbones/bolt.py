@@ -13,6 +13,7 @@ from aurora_jax.weights import fingerprint
 from aurora_jax.weights.tensors import abstract, filled, named_arrays
 from cora_jax.backbones.bolt_network import BoltNetwork, ResidualMlp, read_bolt
 from cora_jax.backbones.protocol import Encoding, Geometry, Rows
+from cora_jax.backbones.sketch import Sketch, pool
 from cora_jax.batching import in_batches
 
 _CONSTANT_SCALE = 1e-5
@@ -67,7 +68,17 @@ class BoltBackbone:
         return self._forecast(series)[0]
 
     def patches(self, histories: Rows, geometry: Geometry) -> Float[np.ndarray, "batch patches width"]:
-        return in_batches(functools.partial(_patches, self.network), self._standardise(histories)[0])
+        return in_batches(functools.partial(_patches, self.network), self._standardise(histories)[0])[0]
+
+    def sketch(self, histories: Rows, geometry: Geometry) -> Sketch:
+        """Beyond one block, only the median's path is continued."""
+        middle, (scaled, loc, scale) = self.levels.index(0.5), self._standardise(histories)
+        patches, block = in_batches(functools.partial(_patches, self.network), scaled)
+        path = block[:, middle]
+        while path.shape[1] < geometry.horizon:
+            block = self._forecast(np.concatenate([scaled, path], axis=1, dtype=float))[1]
+            path = np.concatenate([path, block[:, middle]], axis=1, dtype=np.float32)
+        return Sketch(pool(patches), path[:, : geometry.horizon], loc, scale)
 
     def head(self, geometry: Geometry) -> BoltHead:
         return BoltHead(self.network, geometry.horizon)
@@ -91,10 +102,12 @@ class BoltBackbone:
 @jax.jit
 def _run(network: BoltNetwork, series: Array) -> tuple[Array, Array]:
     with jax.default_matmul_precision("highest"):
-        return network(series)
+        return network.decode(*network.encode(series))
 
 
 @jax.jit
-def _patches(network: BoltNetwork, series: Array) -> Array:
+def _patches(network: BoltNetwork, series: Array) -> tuple[Array, Array]:
+    """The patches' states, and the quantiles of the first block."""
     with jax.default_matmul_precision("highest"):
-        return network.encode(series)[0][:, :-1]
+        memory, mask = network.encode(series)
+        return memory[:, :-1], network.decode(memory, mask)[1]

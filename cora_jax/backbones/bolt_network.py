@@ -11,10 +11,10 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float
 
 from aurora_jax.errors import AuroraError
+from aurora_jax.files import read_json
 from aurora_jax.weights.sources import CONFIG, WEIGHTS
 from aurora_jax.weights.tensors import TensorFile, abstract, filled, named_arrays
 from cora_jax.backbones.t5 import T5Config, T5Decoder, T5Encoder
-from cora_jax.sources import read_json
 
 _START, _REGISTER = 0, 1  # rows of the token table
 
@@ -84,12 +84,12 @@ class BoltNetwork(nnx.Module):
         mask = jnp.pad(known.any(axis=-1), [(0, 0), (0, 1)], constant_values=True)
         return self.encoder(x, mask), mask
 
-    def __call__(
-        self, series: Float[Array, "batch time"]
+    def decode(
+        self, memory: Float[Array, "batch tokens width"], mask: Bool[Array, "batch tokens"]
     ) -> tuple[Float[Array, "batch width"], Float[Array, "batch levels block"]]:
         """The decoder's state, and the quantiles that follow from it."""
-        state = self.decoder(jnp.tile(self.tokens[...][_START], (len(series), 1)), *self.encode(series))
-        return state, self.output(state).reshape(len(series), -1, self.config.block)
+        state = self.decoder(jnp.tile(self.tokens[...][_START], (len(memory), 1)), memory, mask)
+        return state, self.output(state).reshape(len(memory), -1, self.config.block)
 
 
 def read_bolt(folder: Path) -> BoltNetwork:
@@ -114,7 +114,7 @@ def _name(path: str) -> str:
 
 
 def _read_config(path: Path) -> BoltConfig:
-    settings = read_json(path)
+    settings = read_json(path, "a model folder")
     if settings.get("architectures") != ["ChronosBoltModelForForecasting"]:
         raise AuroraError(f"{path} describes another kind of Chronos. Only Chronos-Bolt can be a backbone.")
     sizes = "d_model d_ff num_heads d_kv num_layers num_decoder_layers relative_attention_num_buckets"

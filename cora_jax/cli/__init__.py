@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from aurora_jax.cli import dispatch
 
 COMMANDS = {
-    "fit": ("cora_jax.cli.fit", "Fit an adapter to a table with covariates."),
+    "fit": ("cora_jax.cli.fit", "Fit an adapter to a table with covariates, or with related channels."),
     "forecast": ("cora_jax.cli.forecast", "Forecast a table with an adapter."),
     "backtest": ("cora_jax.cli.backtest", "Score an adapter beside its backbone."),
-    "explain": ("cora_jax.cli.explain", "Show which covariates an adapter relies on."),
+    "explain": ("cora_jax.cli.explain", "Show which covariates or correlations an adapter relies on."),
 }
 
 

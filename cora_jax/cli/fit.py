@@ -9,7 +9,7 @@ from typing import Annotated
 from tyro.conf import arg
 
 from aurora_jax.cli.options import ColumnLists, flatten
-from aurora_jax.tables import check_output
+from aurora_jax.files import check_new_folder
 from cora_jax.cli.options import Count, InputOptions
 from cora_jax.settings import ADAPTERS, DEFAULT_BACKBONE, EncoderConfig, FitConfig
 
@@ -23,7 +23,7 @@ class ColumnOptions:
     """What each column is for."""
 
     target: ColumnLists = field(default_factory=list)
-    """The columns to forecast, or all. Each is a past covariate of the others."""
+    """The columns to forecast, or all. Each is a past covariate of the others, or a correlated channel."""
     past: ColumnLists = field(default_factory=list)
     """Covariates that are known up to the cutoff. Columns of words are categories."""
     future: ColumnLists = field(default_factory=list)
@@ -52,26 +52,25 @@ def run(
     image_size: Count = None,
     seed: Annotated[int, arg(metavar="N")] = 0,
 ) -> None:
-    """Fit an adapter to a table with covariates, and print its validation gain over the backbone.
+    """Fit an adapter to a table, and print its validation gain over the backbone.
 
     Args:
         horizon: How many steps to forecast.
         output: The folder to write. It must be new or empty.
         backbone: Chronos-Bolt or Aurora: a Hub id, a model folder, or mini.
         context_length: How many of the latest steps are read. By default seven seasons, within bounds.
-        variant: This package's adapter, the paper's, or an ablation.
+        variant: The covariate adapter as in this package or the paper, or the correlation adapter, which forecasts the
+            targets jointly or, if there is one target, the ids. The others are ablations.
         text_encoder: A BERT sentence encoder.
         image_encoder: A ViT.
         image_size: The side, in pixels, at which images are read. By default the ViT's own.
         seed: Chooses the random numbers.
     """
+    check_new_folder(output)
     frame, reading = data.frame(), data.keywords()
 
-    from cora_jax.fitted import DESCRIPTION, check_new_folder
     from cora_jax.pipeline import CoraPipeline
 
-    check_new_folder(output)
-    check_output(output / DESCRIPTION)
     named = {name: flatten(lists) for name, lists in dataclasses.asdict(columns).items()}
     target = named.pop("target") or None
     reading |= {f"{role}_covariates": names for role, names in named.items()}

@@ -9,9 +9,10 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from cora_jax.backbones import Geometry, Head
-from cora_jax.covariate.layers import Inputs, Slot, normal
+from cora_jax.covariate.inputs import Inputs, Slot
 from cora_jax.covariate.modulation import Modulation
 from cora_jax.covariate.stepwise import Stepwise
+from cora_jax.layers import normal
 from cora_jax.settings import AdapterConfig
 
 GATE_PACE = 6.0
@@ -68,10 +69,3 @@ class Adapted(nnx.Module):
 
     def __call__(self, inputs: Inputs) -> Float[Array, "batch horizon outputs"]:
         return self.adapter(self.head, inputs)
-
-
-@jax.jit
-def predict(model: Adapted, inputs: Inputs) -> Float[Array, "batch horizon outputs"]:
-    """The model's forecast, at full precision on any device."""
-    with jax.default_matmul_precision("highest"):
-        return model(inputs)

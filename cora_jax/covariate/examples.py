@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from jaxtyping import Float
 
 from cora_jax.backbones import Backbone, Encoding
-from cora_jax.batching import take
-from cora_jax.covariate.adapter import Adapted, predict
+from cora_jax.batching import predict, take
+from cora_jax.covariate.adapter import Adapted
 from cora_jax.covariate.features import Features, describe
-from cora_jax.covariate.layers import Inputs, Slot
-from cora_jax.data.calendar import phases
+from cora_jax.covariate.inputs import Inputs, Slot
 from cora_jax.data.schema import Schema
 from cora_jax.data.tracks import Track
-from cora_jax.data.windows import Windows, encode_target
+from cora_jax.data.windows import Windows, encode_target, in_chunks, or_zeros
 
 _ROWS = 64
 
@@ -41,12 +41,10 @@ class Examples:
         pooled: Sequence[np.ndarray],
     ) -> Self:
         """Encode a target, and choose its own from all of the schema's `tracks` and `pooled` embeddings."""
-        horizon, used = schema.geometry.horizon, schema.inputs(target)
-        positions = np.add.outer(windows.cutoffs, np.arange(horizon)).ravel()
-        when = phases(windows.table, windows.groups.repeat(horizon), positions, schema.cycles)
+        used = schema.inputs(target)
         encoding = encode_target(backbone, windows, target)
         own = [tracks[index] for index in used], [pooled[index] for index in used]
-        return cls(windows, target, encoding, *own, when.reshape(len(windows), horizon, -1))
+        return cls(windows, target, encoding, *own, windows.phases(schema.cycles))
 
     def __len__(self) -> int:
         return len(self.windows)
@@ -94,3 +92,27 @@ class Examples:
         kinds = [track.covariate.kind for track in self.tracks for _ in range(track.covariate.channels)]
         encoded = np.array([kind in ("text", "image") for kind in kinds], bool)
         return describe(target, np.concatenate(channels, axis=1), encoded, self.phases[rows], self.windows.geometry)
+
+
+def embed_covariates(
+    backbone: Backbone | None, windows: Windows, tracks: Sequence[Track]
+) -> list[Float[np.ndarray, "windows _"]]:
+    """One vector for each covariate in each window, and NaN where it is missing throughout.
+
+    A series goes through the backbone, if there is one. Anything else is averaged. The window includes a known future.
+    """
+
+    def embed(track: Track) -> np.ndarray:
+        future = track.covariate.timing == "future"
+
+        def one(part: Windows) -> np.ndarray:
+            index = part.index(future=future)[:, : None if future else part.geometry.context]
+            if backbone is None or not track.covariate.is_series:
+                return track.average(index)
+            series = track.cells[index]
+            absent = np.isnan(series).all(axis=1, keepdims=True)
+            return np.where(absent, np.nan, backbone.embed(or_zeros(series), part.geometry))
+
+        return in_chunks(one, windows, track.covariate.name).astype(np.float32)
+
+    return [embed(track) for track in tracks]

@@ -8,7 +8,8 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from cora_jax.covariate.layers import Dense, Slot
+from cora_jax.covariate.inputs import Slot
+from cora_jax.layers import Dense
 from cora_jax.settings import AdapterConfig
 
 PACE = 0.1

@@ -6,7 +6,8 @@ from jax.lax.linalg import cholesky, triangular_solve
 from jaxtyping import Array, Float
 
 from cora_jax.backbones import Geometry
-from cora_jax.covariate.features import Features, season_of
+from cora_jax.covariate.features import Features
+from cora_jax.data.past import season_of
 
 FORECASTS = 8
 _PENALTY = 0.03

@@ -13,8 +13,9 @@ from jaxtyping import Array, Float
 
 from cora_jax.backbones import Geometry
 from cora_jax.covariate import regression
-from cora_jax.covariate.features import CHANNEL_FEATURES, OWN_FEATURES, RIVALS, Features, squash
-from cora_jax.covariate.layers import Dense, Slot, normal
+from cora_jax.covariate.features import CHANNEL_FEATURES, OWN_FEATURES, RIVALS, Features
+from cora_jax.covariate.inputs import Slot
+from cora_jax.layers import Dense, normal, squash
 from cora_jax.settings import AdapterConfig
 
 _TARGET_FILTERS, _CHANNEL_FILTERS = 8, 2

@@ -1,11 +1,9 @@
 """Training one target's adapter on cached embeddings, and measuring what each covariate is worth."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -13,13 +11,12 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from aurora_jax import metrics
 from aurora_jax.errors import AuroraError
-from aurora_jax.training.loop import Task, train
-from aurora_jax.training.optimizer import OptimizerConfig
-from aurora_jax.training.settings import RunConfig
 from cora_jax.covariate.adapter import Adapted
 from cora_jax.covariate.examples import Examples
-from cora_jax.covariate.layers import Inputs
+from cora_jax.covariate.inputs import Inputs
+from cora_jax.data.windows import varies
 from cora_jax.settings import FitConfig
+from cora_jax.training import Batches, Report, train_adapter
 
 MAX_WEIGHT = 1.5
 """A window's errors count by the scale of its context, up to this many times the usual, so that no crisis rules."""
@@ -28,26 +25,14 @@ GATE_NOISE = 0.25
 
 
 @dataclass(frozen=True)
-class Report:
-    """How one target's fit went. Losses are the CRPS of the validation windows, in deviations of their series.
+class CovariateReport(Report):
+    """How one target's fit went. The loss is the CRPS.
 
     Attributes:
-        step, steps: The step that was kept, and the steps taken.
         shuffled: For each covariate, the loss when every window takes it from another window.
     """
 
-    backbone_loss: float
-    loss: float
-    step: int
-    steps: int
-    training_windows: int
-    validation_windows: int
     shuffled: tuple[float, ...]
-
-    @property
-    def gain(self) -> float:
-        """The share of the backbone's loss that the adapter removes."""
-        return 1 - self.loss / self.backbone_loss
 
 
 class Batch(NamedTuple):
@@ -66,8 +51,7 @@ class Scored:
         truths = []
         for rows in np.array_split(np.arange(len(examples)), len(examples) // 512 + 1):
             values = examples.values(rows)
-            varies = np.fmax.reduce(values[:, :context], axis=1) > np.fmin.reduce(values[:, :context], axis=1)
-            truths.append(np.where(varies[:, None], values[:, context:], np.nan))
+            truths.append(np.where(varies(values[:, :context])[:, None], values[:, context:], np.nan))
         self.truth = np.concatenate(truths)
         if np.isnan(self.truth).all():
             name = examples.windows.table.columns.targets[examples.target]
@@ -85,11 +69,9 @@ class Scored:
         return Batch(inputs, np.nan_to_num(truth), (~np.isnan(truth) * weights).astype(np.float32))
 
 
-def fit_adapter(model: Adapted, training: Scored, validation: Scored, config: FitConfig, seed: int) -> Report:
+def fit_adapter(model: Adapted, training: Scored, validation: Scored, config: FitConfig, seed: int) -> CovariateReport:
     """Train `model.adapter` in place, and leave it at the step with the lowest validation loss, step 0 included."""
     count, held = len(training.examples), len(validation.examples)
-    size = -(-config.batch_size // jax.device_count()) * jax.device_count()
-    steps = int(np.clip(8 * count // size, 400, 1000)) if config.steps is None else config.steps
     levels, stepwise = np.array(training.levels, np.float32), model.adapter.stepwise is not None
     usual = np.median(training.unit[~np.isnan(training.truth).all(axis=1)])
     weights = np.minimum(training.unit / usual, MAX_WEIGHT) if stepwise else np.ones_like(training.unit)
@@ -98,33 +80,20 @@ def fit_adapter(model: Adapted, training: Scored, validation: Scored, config: Fi
         shortfall = jnp.expand_dims(batch.truth, -1) - model(batch.inputs)[..., 1:]
         return 2 * jnp.mean(jnp.mean(shortfall * (levels - (shortfall < 0)), axis=-1) * batch.weight), {}
 
-    def batches(start: int) -> Iterator[Batch]:
-        rng = np.random.default_rng(seed)
-        order = itertools.chain.from_iterable(rng.permutation(count) for _ in itertools.count())
-        while True:
-            rows = np.fromiter(order, int, size)
-            batch = training.batch(rows, model, weights[rows])
-            yield batch._replace(inputs=_perturb(batch.inputs, rng)) if stepwise else batch
+    def training_batch(rows: np.ndarray, rng: np.random.Generator) -> Batch:
+        batch = training.batch(rows, model, weights[rows])
+        return batch._replace(inputs=_perturb(batch.inputs, rng)) if stepwise else batch
 
-    def validation_batches() -> list[Batch]:
-        """Weighted so that their mean loss is that of the report."""
-        parts = np.arange(-(-held // size) * size).reshape(-1, size)
-        unit = validation.unit * parts.size * validation.truth.shape[1] / np.sum(~np.isnan(validation.truth))
-        return [validation.batch(rows % held, model, unit[rows % held] * (rows[:, None] < held)) for rows in parts]
+    unit = validation.unit / np.mean(~np.isnan(validation.truth))  # so that the loop's loss is that of the report
 
-    kept = taken = 0
-    if steps:
-        every = max(min(steps // 12, 100), 1)
-        run = RunConfig(steps, size, seed, keep_best=True, patience=5, log_every=steps, validate_every=every)
-        optimizer = OptimizerConfig(
-            learning_rate=config.learning_rate, warmup_steps=steps // 20, weight_decay=0.1, b2=0.99, ema_decay=0.99
-        )
-        outcome = train(Task(model, nnx.PathContains("adapter"), loss, batches, validation_batches), run, optimizer)
-        kept, taken = outcome.kept_step, outcome.step
+    def validation_batch(rows: np.ndarray, shares: np.ndarray) -> Batch:
+        return validation.batch(rows, model, unit[rows] * shares[:, None])
 
+    batches = Batches(count, training_batch, held, validation_batch)
+    kept, taken = train_adapter(model, nnx.PathContains("adapter"), loss, batches, config, seed)
     donors = np.random.default_rng(seed).permutation(held)
     shuffled = tuple(validation.loss(model, {index: donors}) for index in range(len(model.adapter.slots)))
-    return Report(validation.loss(None), validation.loss(model), kept, taken, count, held, shuffled)
+    return CovariateReport(validation.loss(None), validation.loss(model), kept, taken, count, held, shuffled)
 
 
 def _perturb(inputs: Inputs, rng: np.random.Generator) -> Inputs:

@@ -7,6 +7,7 @@ from aurora_jax.tables import SeriesTable
 
 _DAY = 86_400e6
 CYCLES = {"day": _DAY, "week": 7 * _DAY, "year": 365.2425 * _DAY}
+WAVES = 17
 _LEAST_REPEATS = 2
 
 
@@ -30,6 +31,13 @@ def phases(
         for index, (name, length) in enumerate(CYCLES.items()):
             result[:, index] = wall % length / length * (name in cycles)
     return result
+
+
+def waves(phases: Float[np.ndarray, "*steps 3"]) -> Float[np.ndarray, "*steps waves"]:
+    """Waves of the day and the year, and the day of the week."""
+    day, week, year = np.split(phases, 3, axis=-1)
+    angles = 2 * np.pi * np.concatenate([day, 2 * day, 3 * day, 4 * day, year], axis=-1)
+    return np.concatenate([np.sin(angles), np.cos(angles), np.floor(7 * week + 1e-4) == np.arange(7)], axis=-1)
 
 
 def moments(table: SeriesTable, groups: np.ndarray, positions: np.ndarray) -> np.ndarray:

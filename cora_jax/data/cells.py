@@ -11,8 +11,8 @@ import pandas as pd
 
 from aurora_jax.errors import AuroraError
 from aurora_jax.tables import SeriesTable
-from aurora_jax.tables.cells import MISSING, as_text, find_column, is_blank
-from aurora_jax.tables.layout import blank_rows, tidy
+from aurora_jax.tables.cells import MISSING, as_text, blank_rows, find_column, is_blank
+from aurora_jax.tables.layout import tidy
 from aurora_jax.tables.numbers import read_numbers
 from aurora_jax.tables.values import blank_missing_codes
 from cora_jax.data.schema import Covariate, Kind

@@ -17,13 +17,14 @@ from tqdm import tqdm
 from aurora_jax import weights
 from aurora_jax.config import TextConfig, VisionConfig
 from aurora_jax.errors import AuroraError
+from aurora_jax.files import read_json
 from aurora_jax.nn.bert import Bert
 from aurora_jax.nn.vit import Vit
 from aurora_jax.pictures import to_pixels
 from aurora_jax.text import TextEncoder
 from cora_jax.batching import in_batches
 from cora_jax.settings import EncoderConfig
-from cora_jax.sources import read_json, source_name
+from cora_jax.sources import source_name
 
 logger = logging.getLogger(__name__)
 
@@ -109,7 +110,7 @@ class Encoders:
 def _locate(source: str, model_type: str, **more: str) -> tuple[Path, dict[str, Any]]:
     """A transformers folder, and its sizes under our names."""
     folder = weights.locate(source)
-    settings, names = read_json(folder / "config.json"), _SIZES | more
+    settings, names = read_json(folder / "config.json", "a model folder"), _SIZES | more
     if settings.get("model_type") != model_type or not settings.keys() >= set(names.values()):
         raise AuroraError(f"The encoder {source!r} must be a {model_type.upper()} in the layout of transformers.")
     return folder, {ours: settings[theirs] for ours, theirs in names.items()}

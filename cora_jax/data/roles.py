@@ -15,8 +15,6 @@ from aurora_jax.tables.layout import tidy
 from aurora_jax.tables.numbers import is_numeric
 from cora_jax.data.schema import Covariate, Kind, Schema, Timing
 
-MAX_COVARIATES = 100
-
 
 @dataclass(frozen=True)
 class Roles:
@@ -53,7 +51,7 @@ class Roles:
 
 
 def read_for_fit(df: pd.DataFrame, roles: Roles, **reading: Any) -> tuple[SeriesTable, list[Covariate]]:
-    """A table's series, and its covariates without their statistics. Several targets are covariates of each other."""
+    """A table's series, and its covariates without their statistics."""
     frame = tidy(df)
     named = roles.covariates(frame)
     target, ids = reading.get("target"), reading.get("id_column")
@@ -68,11 +66,8 @@ def read_for_fit(df: pd.DataFrame, roles: Roles, **reading: Any) -> tuple[Series
     targets = table.columns.targets
     if both := [column for column in named if column in targets]:
         raise AuroraError(f"{both[0]!r} is a target, so it cannot be a covariate too.")
-    covariates = [*named.values(), *(Covariate(str(name), "number", "past") for name in targets if len(targets) > 1)]
-    if len(covariates) > MAX_COVARIATES:
-        raise AuroraError(f"There are {len(covariates):,} covariates and targets; the limit is {MAX_COVARIATES}.")
     check_frequency(table, table.grid.name(0), "the first series")
-    return table, covariates
+    return table, list(named.values())
 
 
 def read_like(df: pd.DataFrame, schema: Schema, **reading: Any) -> SeriesTable:

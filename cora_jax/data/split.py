@@ -1,5 +1,7 @@
 """A table's windows, split by time."""
 
+import logging
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +11,13 @@ from aurora_jax.errors import AuroraError
 from aurora_jax.tables import SeriesTable
 from aurora_jax.training.split import usable_cutoffs
 from cora_jax.backbones import Geometry
+from cora_jax.data import calendar
+from cora_jax.data.schema import Covariate, Schema, Target
 from cora_jax.data.windows import Windows
-from cora_jax.settings import FitConfig
+
+logger = logging.getLogger(__name__)
 
 _SHORTEST_DEFAULT, _LONGEST_DEFAULT = 96, 672
-_VALIDATION_WINDOWS = 1024
 
 
 class Split(NamedTuple):
@@ -24,6 +28,32 @@ class Split(NamedTuple):
     boundaries: Int[np.ndarray, " ids"]
     ends: Int[np.ndarray, " ids"]
 
+    def schema(self, source: SeriesTable, covariates: Sequence[Covariate], frequency_given: bool) -> Schema:
+        """What to remember of it. `source` is the table as it was read."""
+        table, groups, trained = self.training.table, np.arange(len(self.ends)), np.unique(self.training.groups)
+        pairs = zip(source.columns.targets, source.values, strict=True)
+        return Schema(
+            time=tuple(map(str, source.columns.time_parts)),
+            ids=tuple(map(str, source.columns.ids)),
+            targets=tuple(Target(str(name), bool(np.nanmin(values) >= 0)) for name, values in pairs),
+            covariates=tuple(covariates),
+            geometry=self.training.geometry,
+            frequency=table.grid.name(0),
+            frequency_given=frequency_given,
+            cycles=calendar.learnable_cycles(table, self.boundaries),
+            trained_until=float(calendar.moments(table, trained, self.boundaries[trained] - 1).max()),
+            validated_until=float(calendar.moments(table, groups, self.ends - 1).max()),
+        )
+
+    def deviations(self, target: int) -> np.ndarray:
+        """Each id's deviation in its training rows or, if those do not vary, in all of its rows."""
+        table = self.training.table
+        deviations = []
+        for values, boundary in zip(np.split(table.values[target], table.starts[1:-1]), self.boundaries, strict=True):
+            known = (part[~np.isnan(part)] for part in (values[:boundary], values))
+            deviations.append(next((part.std() for part in known if len(part) and np.ptp(part)), 1.0))
+        return np.array(deviations)
+
 
 def known_ends(table: SeriesTable) -> Int[np.ndarray, " ids"]:
     """For each id, the position after the last value of any target."""
@@ -31,13 +61,15 @@ def known_ends(table: SeriesTable) -> Int[np.ndarray, " ids"]:
     return known[np.searchsorted(known, table.starts[1:]) - 1] + 1 - table.starts[:-1]
 
 
-def split_by_time(table: SeriesTable, horizon: int, context: int | None, config: FitConfig, seed: int) -> Split:
-    """Hold back the end of each series, and draw the windows of both parts.
+def split_by_time(
+    table: SeriesTable, horizon: int, context: int | None, holdout: float, most: tuple[int, int], seed: int
+) -> Split:
+    """Hold back the end of each series, and draw the `most` training and validation windows at random.
 
     The default context is seven seasons or four horizons, within bounds, and at most half of the training part.
     """
     ends = known_ends(table)
-    boundaries = np.maximum(ends - np.maximum(horizon, np.round(config.holdout * ends).astype(int)), 0)
+    boundaries = np.maximum(ends - np.maximum(horizon, np.round(holdout * ends).astype(int)), 0)
     season = table[0].season or 1
     if context is None:
         wanted = np.clip(max(7 * season, 4 * horizon), _SHORTEST_DEFAULT, _LONGEST_DEFAULT)
@@ -65,5 +97,7 @@ def split_by_time(table: SeriesTable, horizon: int, context: int | None, config:
         rows = np.sort(np.random.default_rng(seed).permutation(len(groups))[:most])
         return Windows(table, geometry, groups[rows], np.concatenate(cutoffs)[rows])
 
-    most = config.max_windows
-    return Split(draw(early, most), draw(late, min(most, _VALIDATION_WINDOWS)), boundaries, ends)
+    training, validation = map(draw, (early, late), most)
+    counts = len(training), len(validation), context, horizon
+    logger.info("Drew %d training and %d validation windows of %d + %d steps.", *counts)
+    return Split(training, validation, boundaries, ends)

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 from scipy import sparse
 
 from aurora_jax.errors import AuroraError
 from aurora_jax.tables.cells import listing
 from cora_jax.data.encoders import Encoders
 from cora_jax.data.schema import Covariate
+from cora_jax.data.windows import Index
 
 logger = logging.getLogger(__name__)
 
@@ -25,9 +26,6 @@ _BASIS_ROWS = 4096
 Basis = dict[str, np.ndarray]
 """`axes` takes a category or an encoder's vector to its channels. Vectors are first standardised by `centre` and
 `spread`. A number needs no basis."""
-
-Index = Int[np.ndarray, "windows time"]
-"""Steps of a table, with -1 for those that may not be seen."""
 
 
 class Column(NamedTuple):

@@ -1,6 +1,6 @@
 """Windows of a table, and their frozen embeddings, which are computed once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,13 @@ from tqdm import tqdm
 from aurora_jax.tables import SeriesTable
 from cora_jax.backbones import Backbone, Encoding, Geometry
 from cora_jax.batching import join
+from cora_jax.data.calendar import phases
 from cora_jax.data.cells import extended_starts
-from cora_jax.data.tracks import Index, Track
 
-_CHUNK = 512
+CHUNK = 512
+
+Index = Int[np.ndarray, "windows time"]
+"""Steps of a table, with -1 for those that may not be seen."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,49 +57,37 @@ class Windows:
         steps = np.where(inside, self.table.starts[self.groups, None] + positions, 0)
         return np.where(inside, self.table.values[target][steps], np.nan)
 
+    def phases(self, cycles: tuple[str, ...]) -> Float[np.ndarray, "windows horizon 3"]:
+        """Where each step of the horizon lies in the day, the week and the year."""
+        horizon = self.geometry.horizon
+        positions = np.add.outer(self.cutoffs, np.arange(horizon)).ravel()
+        return phases(self.table, self.groups.repeat(horizon), positions, cycles).reshape(len(self), horizon, -1)
+
 
 def encode_target(backbone: Backbone, windows: Windows, target: int) -> Encoding:
     """The backbone's reading of a target's contexts."""
 
     def encode(part: Windows) -> Encoding:
-        return backbone.encode(_or_zeros(part.values(target)[:, : part.geometry.context]), part.geometry)
+        return backbone.encode(or_zeros(part.values(target)[:, : part.geometry.context]), part.geometry)
 
-    return _in_chunks(encode, windows, str(windows.table.columns.targets[target]))
-
-
-def embed_covariates(
-    backbone: Backbone | None, windows: Windows, tracks: Sequence[Track]
-) -> list[Float[np.ndarray, "windows _"]]:
-    """One vector for each covariate in each window, and NaN where it is missing throughout.
-
-    A series goes through the backbone, if there is one. Anything else is averaged. The window includes a known future.
-    """
-
-    def embed(track: Track) -> np.ndarray:
-        future = track.covariate.timing == "future"
-
-        def one(part: Windows) -> np.ndarray:
-            index = part.index(future=future)[:, : None if future else part.geometry.context]
-            if backbone is None or not track.covariate.is_series:
-                return track.average(index)
-            series = track.cells[index]
-            absent = np.isnan(series).all(axis=1, keepdims=True)
-            return np.where(absent, np.nan, backbone.embed(_or_zeros(series), part.geometry))
-
-        return _in_chunks(one, windows, track.covariate.name).astype(np.float32)
-
-    return [embed(track) for track in tracks]
+    return in_chunks(encode, windows, str(windows.table.columns.targets[target]))
 
 
-def _or_zeros(series: np.ndarray) -> np.ndarray:
+def varies(series: Float[np.ndarray, "*batch time"]) -> Bool[np.ndarray, "*batch"]:
+    """Whether each has two different values. One that is constant or missing has no scale."""
+    return np.fmax.reduce(series, axis=-1) > np.fmin.reduce(series, axis=-1)
+
+
+def or_zeros(series: np.ndarray) -> np.ndarray:
     """Backbones need a known value in each row."""
     return np.where(np.isnan(series).all(axis=1, keepdims=True), 0.0, series)
 
 
-def _in_chunks(function: Callable[[Windows], Any], windows: Windows, name: str) -> Any:
+def in_chunks(function: Callable[[Windows], Any], windows: Windows, name: str, size: int = CHUNK) -> Any:
+    """Apply a function to `size` windows at a time, with a progress bar, and join the results."""
     parts = []
     with tqdm(total=len(windows), desc=f"Embedding {name}", unit="window", delay=2, leave=False, disable=None) as bar:
-        for start in range(0, len(windows), _CHUNK):
-            parts.append(function(part := windows[start : start + _CHUNK]))
+        for start in range(0, len(windows), size):
+            parts.append(function(part := windows[start : start + size]))
             bar.update(len(part))
     return join(parts)

@@ -50,6 +50,26 @@ def fit(table, steps, backbone=BOLT, **options):
     return CoraPipeline.fit(table, backbone, training=FitConfig(steps=steps), **settings)
 
 
+def sensors(days=1500, seed=0):
+    """`twin` moves with `source` and `mirror` against it. `echo` repeats it four days later, and `undo` does the
+    opposite after two. `noise` is alone, and `stuck` never moves. All but `stuck` share a weekly wave."""
+    rng = np.random.default_rng(seed)
+    source, noise, *errors = rng.normal(size=(6, days))
+    linked = {"twin": source, "mirror": -source, "echo": np.roll(source, 4), "undo": -np.roll(source, 2)}
+    columns = {
+        "source": source,
+        **{name: linked[name] + 0.3 * error for name, error in zip(linked, errors, strict=True)},
+    }
+    week = np.sin(2 * np.pi * np.arange(days) / 7)
+    columns = {name: 20 + week + values for name, values in (columns | {"noise": noise}).items()}
+    return pd.DataFrame({"day": pd.date_range("2020-01-01", periods=days), **columns, "stuck": 5.0})
+
+
+def fit_jointly(table, steps, backbone=BOLT, **options):
+    settings = {"target": "all", "prediction_length": HORIZON, "context_length": 56, "adapter": "correlation"}
+    return CoraPipeline.fit(table, backbone, training=FitConfig(steps=steps), **settings | options)
+
+
 def reports(folder):
     """Each day's news and photo tell the sales of two days later. The gossip and the wallpaper tell nothing."""
     rng, days = np.random.default_rng(0), 700

@@ -18,7 +18,7 @@ from cora_jax import CoraPipeline, FitConfig
 from cora_jax.backbones import Geometry
 from cora_jax.covariate.adapter import CovariateAdapter
 from cora_jax.covariate.features import describe
-from cora_jax.covariate.layers import Inputs, Slot
+from cora_jax.covariate.inputs import Inputs, Slot
 from cora_jax.covariate.regression import regress
 from cora_jax.covariate.stepwise import Filters
 from cora_jax.settings import ADAPTERS

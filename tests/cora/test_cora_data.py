@@ -9,7 +9,6 @@ from planted import CONTEXT, HORIZON, cut, fit, shops
 from scipy.stats import norm
 
 from aurora_jax import AuroraError
-from cora_jax import FitConfig
 from cora_jax.backbones import Geometry
 from cora_jax.covariate.features import describe
 from cora_jax.data import tracks
@@ -62,7 +61,7 @@ def test_a_fit_that_cannot_work_is_refused(table, options, message):
 def test_training_ends_before_validation_begins_in_every_series():
     ragged = HISTORY[(HISTORY["shop"] != "south") | (HISTORY["day"] < "2023-04-11")]
     table, _ = read_for_fit(ragged, Roles(), target="sales")
-    training, validation, boundaries, ends = split_by_time(table, HORIZON, CONTEXT, FitConfig(max_windows=200), seed=0)
+    training, validation, boundaries, ends = split_by_time(table, HORIZON, CONTEXT, 0.15, (200, 200), seed=0)
     assert boundaries.tolist() == [272, 85, 272] and len(training) == 200
     assert (training.cutoffs + HORIZON <= boundaries[training.groups]).all()
     assert (validation.cutoffs >= boundaries[validation.groups]).all()

@@ -71,11 +71,13 @@ def test_a_saved_adapter_keeps_its_axes_and_refuses_other_encoders(cora, table, 
 
 def test_a_text_is_embedded_alike_in_any_company(cora):
     texts = ["slump", "a very long report " * 40, "boom", "we see a slump", "boom or slump"]
-    np.testing.assert_allclose(cora.encoders.texts(texts)[::-1], cora.encoders.texts(texts[::-1]), atol=1e-6)
+    np.testing.assert_allclose(
+        cora.fitted.encoders.texts(texts)[::-1], cora.fitted.encoders.texts(texts[::-1]), atol=1e-6
+    )
 
 
 def test_an_unsuitable_encoder_or_size_is_refused(cora, folder):
-    config = cora.encoders.config
+    config = cora.fitted.encoders.config
     with pytest.raises(AuroraError, match="must be a BERT"):
         Encoders(dataclasses.replace(config, text=config.image)).texts(["boom"])
     with pytest.raises(AuroraError, match="multiple of the ViT's patch size, 8"):

@@ -1,5 +1,6 @@
 """One adapter, fitted once on a table with planted effects, through the pipeline and the command."""
 
+import functools
 import io
 import json
 import shutil
@@ -24,7 +25,9 @@ LEVELS = [str(level / 10) for level in range(1, 10)]
 
 @pytest.fixture(scope="module")
 def cora():
-    return fit(HISTORY, 300, **ROLES)
+    backbone = load_backbone(BOLT)
+    backbone.head = functools.cache(backbone.head)  # so that a test can look at the head that was trained through
+    return fit(HISTORY, 300, backbone, **ROLES)
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +76,7 @@ def test_every_adapter_parameter_moves_and_the_backbone_does_not(cora, untrained
     assert [name for name, change in turned.items() if not np.max(change) > 1e-4] == ["size"]
     fresh = load_backbone(BOLT)
     assert fingerprint(cora.backbone.network) == fresh.fingerprint
-    assert fingerprint(cora._models[0].head) == fingerprint(fresh.head(cora.schema.geometry))
+    assert fingerprint(cora.backbone.head(cora.schema.geometry)) == fingerprint(fresh.head(cora.schema.geometry))
 
 
 def test_planted_series_are_recovered_and_ranked_above_decoys(cora):

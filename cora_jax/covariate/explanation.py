@@ -1,11 +1,15 @@
-"""What a fit gained, and which covariates it owes that to."""
+"""The covariates to which a fit owes its gain."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from cora_jax.fitted import Fitted
+from aurora_jax.errors import AuroraError
+from cora_jax.covariate.adapter import CovariateAdapter
+from cora_jax.covariate.training import CovariateReport
+from cora_jax.data.schema import Schema
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,22 +19,10 @@ _COLUMNS = ["target", "covariate", "kind", "timing", "weight", "loss", "shuffled
 _MOST_TARGETS, _MOST_COVARIATES = 6, 20
 
 
-def summary(fitted: Fitted) -> str:
-    """A line for each target, with its validation gain over the backbone."""
-    lines = []
-    for target, report in zip(fitted.description.schema.targets, fitted.description.reports, strict=True):
-        kept = f"kept step {report.step} of {report.steps}" + ("" if report.step else ", the adapter as it started")
-        lines.append(
-            f"{target.name}: validation loss {report.loss:.4g} against the backbone's {report.backbone_loss:.4g}, "
-            f"a gain of {round(report.gain, 3) + 0:.1%} ({kept})."
-        )
-    return "\n".join(lines)
-
-
-def table(fitted: Fitted) -> pd.DataFrame:
+def table(schema: Schema, adapters: Sequence[CovariateAdapter], reports: Sequence[CovariateReport]) -> pd.DataFrame:
     """A row for each target and covariate, the heaviest first. `increase` is `shuffled_loss / loss - 1`."""
-    schema, rows = fitted.description.schema, []
-    for target, (adapter, report) in enumerate(zip(fitted.adapters, fitted.description.reports, strict=True)):
+    rows = []
+    for target, (adapter, report) in enumerate(zip(adapters, reports, strict=True)):
         weights = np.asarray(adapter.weights(), float)
         for slot in np.argsort(-weights, kind="stable"):
             covariate, shuffled = schema.covariates[schema.inputs(target)[slot]], report.shuffled[slot]
@@ -39,12 +31,14 @@ def table(fitted: Fitted) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def plot_explanation(rows: pd.DataFrame) -> "Figure":
+def plot(rows: pd.DataFrame) -> "Figure":
     """Bars of the weights and of the increases in such a table, for its first targets and heaviest covariates."""
     from matplotlib.ticker import PercentFormatter
 
     from aurora_jax.plotting.canvas import BLUE, new_figure, plain
 
+    if rows.empty:
+        raise AuroraError("The adapter has no covariates to explain.")
     parts = [(name, part[:_MOST_COVARIATES]) for name, part in rows.groupby("target", sort=False)][:_MOST_TARGETS]
     figure = new_figure(9, 0.5 + sum(1.0 + 0.3 * len(part) for _, part in parts))
     titles = {"weight": "gate weight", "increase": "rise in validation loss when shuffled"}

@@ -1,4 +1,4 @@
-"""From a table to fitted adapters: split, embed once, train."""
+"""From a table to a covariate adapter for each target: split, embed once, train."""
 
 import logging
 from collections.abc import Sequence
@@ -6,49 +6,62 @@ from pathlib import Path
 
 import numpy as np
 
+from aurora_jax.errors import AuroraError
 from aurora_jax.tables import SeriesTable
 from cora_jax.backbones import Backbone
 from cora_jax.covariate.adapter import Adapted, CovariateAdapter
-from cora_jax.covariate.examples import Examples
+from cora_jax.covariate.examples import Examples, embed_covariates
+from cora_jax.covariate.fitted import CovariateFit, Description
 from cora_jax.covariate.training import Scored, fit_adapter
-from cora_jax.data import calendar, tracks
+from cora_jax.data import tracks
 from cora_jax.data.cells import extended_starts, own_rows, read_cells
 from cora_jax.data.encoders import Encoders
-from cora_jax.data.schema import Covariate, Schema, Target
-from cora_jax.data.split import Split
+from cora_jax.data.schema import Covariate
+from cora_jax.data.split import Split, split_by_time
 from cora_jax.data.tracks import Basis, Track
-from cora_jax.data.windows import embed_covariates
-from cora_jax.fitted import Description, Fitted, Identity
-from cora_jax.settings import AdapterConfig, FitConfig
+from cora_jax.folder import Identity
+from cora_jax.settings import AdapterConfig
+from cora_jax.training import Request
 
 logger = logging.getLogger(__name__)
 
+MAX_COVARIATES = 100
+TRAINING_WINDOWS, VALIDATION_WINDOWS = 8192, 1024
+
 
 def fit(
-    split: Split,
-    covariates: Sequence[Covariate],
+    table: SeriesTable,
+    named: Sequence[Covariate],
     backbone: Backbone,
-    encoders: Encoders,
     adapter: AdapterConfig,
-    config: FitConfig,
-    seed: int,
+    request: Request,
+    encoders: Encoders,
     image_folder: Path,
-    frequency_given: bool,
-) -> Fitted:
-    """Fit an adapter for each target of the split's table."""
+) -> CovariateFit:
+    """Fit an adapter for each target. Several targets are past covariates of each other."""
+    targets = table.columns.targets
+    covariates = [*named, *(Covariate(str(name), "number", "past") for name in targets if len(targets) > 1)]
+    if len(covariates) > MAX_COVARIATES:
+        raise AuroraError(
+            f"There are {len(covariates):,} covariates and targets; the limit is {MAX_COVARIATES}. "
+            "The correlation adapter takes more targets."
+        )
+    config, seed = request.training, request.seed
+    most = config.max_windows or TRAINING_WINDOWS
+    split = split_by_time(
+        table, request.horizon, request.context, config.holdout, (most, min(most, VALIDATION_WINDOWS)), seed
+    )
     parts, geometry = (split.training, split.validation), split.training.geometry
-    learned = [_learn(covariate, split, encoders, image_folder) for covariate in covariates]
+    learned = [_learn(covariate, split, encoders, image_folder) for covariate in covariates if adapter.covariates]
     columns = [track for track, _ in learned]
-    schema = _describe(split, [track.covariate for track in columns], frequency_given)
+    schema = split.schema(table, [track.covariate for track in columns], request.frequency_given)
     for covariate in schema.covariates:
         logger.info("Covariate %r: %s, %s.", covariate.name, covariate.kind, covariate.timing)
-    lengths = f"{geometry.context} + {geometry.horizon} steps"
-    logger.info("Embedding %d training and %d validation windows of %s.", *map(len, parts), lengths)
     pooled = [embed_covariates(backbone if adapter.embed_series else None, windows, columns) for windows in parts]
 
     adapters, reports, head = [], [], backbone.head(geometry)
-    for target in range(len(schema.targets)):
-        deviations = _deviations(split, target)
+    for target in range(len(targets)):
+        deviations = split.deviations(target)
         training, validation = (
             Scored(Examples.of(backbone, schema, windows, target, columns, own), deviations, backbone.levels)
             for windows, own in zip(parts, pooled, strict=True)
@@ -59,10 +72,9 @@ def fit(
         adapters.append(CovariateAdapter(adapter, shapes, *sizes, np.random.default_rng(seed)))
         reports.append(fit_adapter(Adapted(adapters[-1], head), training, validation, config, seed))
 
-    identity = Identity(backbone.source, backbone.fingerprint, embedding.shape[-1], tuple(backbone.levels))
-    slots = tuple(own.slots for own in adapters)
+    identity, slots = Identity.of(backbone, embedding.shape[-1]), tuple(own.slots for own in adapters)
     description = Description(identity, adapter, schema, encoders.config, encoders.fingerprints, slots, tuple(reports))
-    return Fitted(description, adapters, [basis for _, basis in learned])
+    return CovariateFit(description, adapters, [basis for _, basis in learned], encoders)
 
 
 def _learn(covariate: Covariate, split: Split, encoders: Encoders, folder: Path) -> tuple[Track, Basis]:
@@ -79,31 +91,3 @@ def _learn(covariate: Covariate, split: Split, encoders: Encoders, folder: Path)
     column = tracks.encode(covariate, cells, encoders, folder)
     covariate, basis = tracks.learn(covariate, column, training)
     return Track(covariate, basis, column), basis
-
-
-def _describe(split: Split, covariates: Sequence[Covariate], frequency_given: bool) -> Schema:
-    table: SeriesTable = split.training.table
-    groups, trained = np.arange(len(split.ends)), np.unique(split.training.groups)
-    pairs = zip(table.columns.targets, table.values, strict=True)
-    return Schema(
-        time=tuple(map(str, table.columns.time_parts)),
-        ids=tuple(map(str, table.columns.ids)),
-        targets=tuple(Target(str(name), bool(np.nanmin(values) >= 0)) for name, values in pairs),
-        covariates=tuple(covariates),
-        geometry=split.training.geometry,
-        frequency=table.grid.name(0),
-        frequency_given=frequency_given,
-        cycles=calendar.learnable_cycles(table, split.boundaries),
-        trained_until=float(calendar.moments(table, trained, split.boundaries[trained] - 1).max()),
-        validated_until=float(calendar.moments(table, groups, split.ends - 1).max()),
-    )
-
-
-def _deviations(split: Split, target: int) -> np.ndarray:
-    """Each id's deviation in its training rows or, if those do not vary, in all of its rows."""
-    table = split.training.table
-    deviations = []
-    for values, boundary in zip(np.split(table.values[target], table.starts[1:-1]), split.boundaries, strict=True):
-        known = (part[~np.isnan(part)] for part in (values[:boundary], values))
-        deviations.append(next((part.std() for part in known if len(part) and np.ptp(part)), 1.0))
-    return np.array(deviations)

@@ -1,12 +1,9 @@
-"""What the adapter's parts share."""
+"""What the adapter is given."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import jax
-import numpy as np
-from flax import nnx
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import ArrayLike, Float
 
 from cora_jax.covariate.features import Features
 
@@ -46,23 +43,3 @@ class Inputs(NamedTuple):
     present: Float[ArrayLike, "batch covariates"]
     jitter: Float[ArrayLike, "batch covariates"]
     features: Features | None
-
-
-def normal(rng: np.random.Generator, deviation: float, *shape: int) -> nnx.Param:
-    """Random weights. They are drawn on the host, since compiling a draw takes longer than some fits."""
-    return nnx.Param(jax.device_put(rng.normal(0, deviation, shape).astype(np.float32)))
-
-
-class Dense(nnx.Module):
-    """A linear map that learns at `pace` times the optimiser's rate.
-
-    Adam's steps do not depend on the size of the gradient, so scaling the stored weights scales the rate.
-    """
-
-    def __init__(self, inputs: int, outputs: int, rng: np.random.Generator, *, pace: float = 1.0, zero: bool = False):
-        self.pace = pace
-        self.kernel = normal(rng, 0.0 if zero else inputs**-0.5 / pace, inputs, outputs)
-        self.bias = normal(rng, 0.0, outputs)
-
-    def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
-        return self.pace * (x @ self.kernel[...] + self.bias[...])

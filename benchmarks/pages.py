@@ -1,0 +1,37 @@
+"""Stored results, and the tables that they fill in a page of the manual."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from aurora_jax.files import atomic_path
+
+
+def read_records(path: Path) -> list[dict]:
+    """The results so far."""
+    return json.loads(path.read_bytes()) if path.exists() else []
+
+
+def write_records(path: Path, records: Iterable[dict]) -> None:
+    """A JSON list, with a result on each line."""
+    with atomic_path(path) as draft:
+        draft.write_text("[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n")
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A table whose columns after the first are aligned right."""
+    lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def rewrite_page(path: Path, tables: Mapping[str, str]) -> None:
+    """Replace what stands between each pair of markers by the table of that name."""
+    page = re.sub(
+        r"(<!-- (\w+) -->\n).*?(<!-- /\2 -->)",
+        lambda match: f"{match[1]}{tables[match[2]]}\n{match[3]}",
+        path.read_text(encoding="utf-8"),
+        flags=re.DOTALL,
+    )
+    with atomic_path(path) as draft:
+        draft.write_text(page, encoding="utf-8")

@@ -1,0 +1,1 @@
+"""The correlation adapter (arXiv 2603.21828): joint forecasts of many channels."""

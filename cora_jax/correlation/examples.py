@@ -1,0 +1,133 @@
+"""Windows of all channels, as the adapter sees them. Nothing here is learned, so it is computed once."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from cora_jax.backbones import Backbone, Geometry
+from cora_jax.backbones.sketch import Sketch, sketch
+from cora_jax.correlation.channels import all_values
+from cora_jax.correlation.leaders import Leaders, departures
+from cora_jax.data.calendar import waves
+from cora_jax.data.past import known_mean, latest
+from cora_jax.data.windows import CHUNK, Windows, in_chunks, or_zeros, varies
+from cora_jax.forecasting import ordered
+
+RIVALS = 6
+BINS = 24
+_LEAST_SIZE = 1e-3
+Tensor = Array | np.ndarray
+
+
+class Inputs(NamedTuple):
+    """A batch, in the backbone's normalised units. A departure is a value less the usual season of its context.
+
+    Attributes:
+        features, forecast: The backbone's patch features and mean.
+        present: False for a channel that is constant or missing throughout the context.
+        rivals: Plain forecasts. The first is the usual season, and the second keeps the last departure.
+        history: Mean departures over stretches of the context, which are shorter toward its end.
+        size: The root mean square of the context's departures.
+        pearson: The correlations of the departures, each pair at its lag.
+        leads: Each leader's departures, in its own `size` and delayed by its lag: at the context's last step, and then
+            over the horizon. Where they are not known yet, the backbone's forecast stands in.
+        seen: Which steps of the horizon a leader has shown already.
+    """
+
+    features: Float[Tensor, "batch channels stretches width"]
+    forecast: Float[Tensor, "batch channels horizon"]
+    present: Bool[Tensor, "batch channels"]
+    rivals: Float[Tensor, "batch channels rivals horizon"]
+    history: Float[Tensor, "batch channels bins"]
+    size: Float[Tensor, "batch channels"]
+    calendar: Float[Tensor, "batch horizon waves"]
+    pearson: Float[Tensor, "batch channels channels"]
+    leads: Float[Tensor, "batch channels leaders horizon+1"]
+    seen: Bool[Tensor, "batch channels leaders horizon"]
+
+
+class Examples(NamedTuple):
+    """Inputs, with what happened (NaN where that does not count) and the backbone's outputs and scaling."""
+
+    inputs: Inputs
+    truth: Float[np.ndarray, "windows channels horizon"]
+    outputs: Float[np.ndarray, "windows channels horizon outputs"]
+    loc: Float[np.ndarray, "windows channels"]
+    scale: Float[np.ndarray, "windows channels"]
+
+
+def examples_of(
+    backbone: Backbone, windows: Windows, leaders: Leaders, cycles: tuple[str, ...], *, quantiles: bool
+) -> Examples:
+    """Read every channel of some windows. Without `quantiles`, the outputs hold only the mean of a quick sketch."""
+    geometry, count = windows.geometry, len(windows.table.values)
+
+    def read(part: Windows) -> Examples:
+        values = all_values(part)
+        contexts = values[..., : geometry.context]
+        rows = or_zeros(contexts.reshape(-1, geometry.context))
+        quick = sketch(backbone, rows, geometry)
+        outputs = ordered(backbone.encode(rows, geometry).forecast) if quantiles else quick.forecast[..., None]
+        outputs = outputs.reshape(len(part), count, *outputs.shape[1:])
+        features, _, loc, scale = Sketch(*(one.reshape(len(part), count, *one.shape[1:]) for one in quick))
+
+        present = varies(contexts) & (scale > 0)
+        scaled = (values - loc[..., None]) / np.where(present, scale, np.nan)[..., None]
+        truth, scaled = scaled[..., geometry.context :].astype(np.float32), scaled.astype(np.float32)
+        scaled[..., geometry.context :] = np.nan
+        calendar = waves(part.phases(cycles)).astype(np.float32)
+        inputs = describe(scaled, features, outputs[..., 0], present, calendar, leaders, geometry)
+        return Examples(inputs, truth, outputs, loc, scale)
+
+    return in_chunks(read, windows, f"{count} channels", max(CHUNK // count, 1))
+
+
+def describe(
+    x: Float[np.ndarray, "batch channels time"],
+    features: np.ndarray,
+    forecast: np.ndarray,
+    present: np.ndarray,
+    calendar: np.ndarray,
+    leaders: Leaders,
+    geometry: Geometry,
+) -> Inputs:
+    """The inputs for normalised contexts, in which NaN marks the horizon and what is missing."""
+    context, known = geometry.context, ~np.isnan(x)
+    apart, past = departures(x, geometry)
+    apart, usual = np.nan_to_num(apart), past.usual[..., context:]
+    last = known_mean(apart, latest(known, geometry)[0])
+    rivals = np.broadcast_arrays(usual, usual + last, past.seasonal, past.distant, past.last, past.recent)
+    bins = _bins(context)
+    history = apart[..., :context] @ bins / np.maximum(known[..., :context] @ bins, 1)
+    size = np.maximum(np.sqrt(known_mean(apart**2, known)), _LEAST_SIZE)
+
+    path = np.concatenate([apart[..., :context], forecast - usual], axis=-1) / size
+    pearson = _pearson(path[..., :context], path[..., :context], known[..., :context], known[..., :context])
+    shape = *present.shape, leaders.lag.shape[1], geometry.horizon
+    leads, seen = np.zeros((*shape[:-1], geometry.horizon + 1), np.float32), np.zeros(shape, bool)
+    for row, place in np.argwhere(leaders.lag):
+        leader, lag = leaders.channel[row, place], leaders.lag[row, place]
+        own, other = np.s_[:, row, None, lag:context], np.s_[:, leader, None, : context - lag]
+        pearson[:, row, leader] = _pearson(path[own], path[other], known[own], known[other])[:, 0, 0]
+        leads[:, row, place] = path[:, leader, context - lag - 1 : -lag]
+        seen[:, row, place] = known[:, leader, context - lag : -lag]
+
+    numbers = (one.astype(np.float32) for one in (np.stack(rivals, axis=2), history, size[..., 0], calendar, pearson))
+    return Inputs(features, forecast, present, *numbers, leads, seen)  # type: ignore[call-arg]
+
+
+def _pearson(x: np.ndarray, y: np.ndarray, x_known: np.ndarray, y_known: np.ndarray) -> np.ndarray:
+    """Of each row of `x` with each of `y`. Missing steps add nothing, so a pair that overlaps little stays near 0."""
+
+    def unit(rows: np.ndarray, known: np.ndarray) -> np.ndarray:
+        centred = (rows - known_mean(rows, known)) * known
+        return centred / np.sqrt(np.sum(centred**2, axis=-1, keepdims=True) + 1e-3)
+
+    return unit(x, x_known) @ unit(y, y_known).swapaxes(1, 2)
+
+
+def _bins(context: int) -> Float[np.ndarray, "context bins"]:
+    """Marks which stretch each step belongs to. A short context leaves some of them empty."""
+    edges = np.maximum(np.geomspace(1, context, BINS).round(), np.arange(1, BINS + 1))
+    return np.eye(BINS, dtype=np.float32)[np.searchsorted(edges, np.arange(context, 0, -1))]

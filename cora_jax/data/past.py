@@ -1,0 +1,57 @@
+"""Plain summaries of a context, which both adapters read beside the backbone's forecast."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from cora_jax.backbones import Geometry
+
+
+class Past(NamedTuple):
+    """A series' context, carried to the horizon in several ways. Where it is missing, each falls back on the usual.
+
+    Attributes:
+        usual: The mean at each step's place in the season.
+        seasonal, distant: Its value at that place in the last season, and seven seasons ago.
+        recent: The mean of the last season.
+    """
+
+    usual: Float[np.ndarray, "*batch time"]
+    seasonal: Float[np.ndarray, "*batch horizon"]
+    distant: Float[np.ndarray, "*batch horizon"]
+    last: Float[np.ndarray, "*batch 1"]
+    recent: Float[np.ndarray, "*batch 1"]
+
+
+def season_of(geometry: Geometry) -> int:
+    """The season, if the context holds two."""
+    return geometry.season if 2 * geometry.season <= geometry.context else 1
+
+
+def look_back(x: np.ndarray, known: Bool[np.ndarray, "*batch time"], geometry: Geometry) -> Past:
+    """Time runs over the context and the horizon, and `x` is 0 where it is not known."""
+    context, season = geometry.context, season_of(geometry)
+    cycles = context // season
+    folded, seen = (
+        part[..., context - cycles * season : context].reshape(*x.shape[:-1], cycles, season) for part in (x, known)
+    )
+    profile = known_mean(folded, seen, axis=-2)
+    folded = np.where(seen, folded, profile)
+    place = np.arange(-context, geometry.horizon) % season
+    last, recent = (known_mean(x, chosen) for chosen in latest(known, geometry))
+    ahead = place[context:]
+    return Past(profile[..., 0, place], folded[..., -1, ahead], folded[..., -min(7, cycles), ahead], last, recent)
+
+
+def latest(known: np.ndarray, geometry: Geometry) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the context's last known step, and of the known steps in its last season."""
+    steps = np.arange(known.shape[-1])
+    known = known & (steps < geometry.context)
+    newest = steps[-1] - known[..., ::-1].argmax(axis=-1, keepdims=True)
+    return known & (steps == newest), known & (steps >= geometry.context - max(season_of(geometry), 4))
+
+
+def known_mean(x: np.ndarray, known: np.ndarray, axis: int = -1) -> np.ndarray:
+    """The mean of the known values, or 0. It keeps its axis."""
+    return (x * known).sum(axis, keepdims=True) / np.maximum(known.sum(axis, np.float32, keepdims=True), 1)

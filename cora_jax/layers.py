@@ -1,0 +1,33 @@
+"""Small layers from which both adapters are built."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+
+def normal(rng: np.random.Generator, deviation: float, *shape: int) -> nnx.Param:
+    """Random weights. They are drawn on the host, since compiling a draw takes longer than some fits."""
+    return nnx.Param(jax.device_put(rng.normal(0, deviation, shape).astype(np.float32)))
+
+
+class Dense(nnx.Module):
+    """A linear map that learns at `pace` times the optimiser's rate.
+
+    Adam's steps do not depend on the size of the gradient, so scaling the stored weights scales the rate.
+    """
+
+    def __init__(self, inputs: int, outputs: int, rng: np.random.Generator, *, pace: float = 1.0, zero: bool = False):
+        self.pace = pace
+        self.kernel = normal(rng, 0.0 if zero else inputs**-0.5 / pace, inputs, outputs)
+        self.bias = normal(rng, 0.0, outputs)
+
+    def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
+        return self.pace * (x @ self.kernel[...] + self.bias[...])
+
+
+def squash(x: Any) -> Any:
+    """Nearly the identity up to 2, and like a root beyond, so that a spike cannot swamp the other features."""
+    return x / ((1 + x * x / 4) ** 0.5) ** 0.5
