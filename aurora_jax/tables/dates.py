@@ -87,7 +87,7 @@ def _short_months(column: pd.Series) -> pd.Series | None:
 
 def _from_numbers(column: pd.Series) -> Times:
     """Steps and years, or dates written as 20240131, 202401, spreadsheet day numbers or Unix times."""
-    if holds_text(column) and column.str.fullmatch(r"\d{4}\.(0[1-9]|1[0-2])|(0[1-9]|1[0-2])\.(19|20)\d\d").all():
+    if holds_text(column) and column.str.fullmatch(r"(\d{4}\.(0[1-9]|1[0-2])|(0[1-9]|1[0-2])\.(19|20)\d\d)").all():
         return _from_text(column, None)
     if holds_text(column) and column.str.fullmatch(r"-?\d{1,18}").all():
         column = column.astype(np.int64)

@@ -85,7 +85,7 @@ def _undecorate(text: pd.Series) -> pd.Series:
     """Leave only signs, digits, points and commas in the cells that are numbers."""
     if text.str.contains(r"[^\x00-\x7f]").any():
         text = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-", regex=False)
-    text = text.mask(text.str.fullmatch(rf"(?:{_CURRENCY}) *-+|-+ *(?:{_CURRENCY})"), "0")  # The accountant's zero.
+    text = text.mask(text.str.fullmatch(rf"(({_CURRENCY}) *-+|-+ *({_CURRENCY}))"), "0")  # The accountant's zero.
     text = text.str.lower().str.replace(_DECORATION, "", regex=True).str.strip()
     text = text.mask(text.isin(MISSING), "")
     for word, number in _WORDS.items():
