@@ -27,7 +27,8 @@ _FILLER = re.compile(
 _ZONES = {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
 
 YEAR = r"(?:19|20)\d\d"
-FISCAL_YEAR = rf"FY ?(?:\d\d){{1,2}}|(?:FY ?)?{YEAR}[-/](?:\d\d){{1,2}}"
+# In one group, since pandas 2.2 anchors only the outer alternatives of a pattern.
+FISCAL_YEAR = rf"(?:FY ?(?:\d\d){{1,2}}|(?:FY ?)?{YEAR}[-/](?:\d\d){{1,2}})"
 SPAN = "^(.{8,}) (?:-|\N{EN DASH}|to) ([^ ]*[0-9].{7,})$"
 # Applied in turn: single spaces, a span's start, and times written as T140000, T14 or 14.00.
 RESPELLINGS = (

@@ -140,7 +140,7 @@ def _with_time_of_day(frame: pd.DataFrame, date: Hashable, free: list[Hashable])
 
 def _matches(column: pd.Series, pattern: str) -> bool:
     cells = as_text(sample(column))
-    return len(cells) > 0 and bool(cells.str.fullmatch(pattern).all())
+    return len(cells) > 0 and all(re.fullmatch(pattern, cell) for cell in cells)
 
 
 def _names_periods(column: pd.Series) -> bool:
