@@ -22,7 +22,7 @@ from cora_jax.covariate import fitting as covariate
 from cora_jax.data.cells import read_cells
 from cora_jax.data.encoders import Encoders
 from cora_jax.data.future import latest_windows
-from cora_jax.data.holdout import unseen_cutoffs
+from cora_jax.data.holdout import backtest_cutoffs
 from cora_jax.data.roles import Roles, read_for_fit
 from cora_jax.data.windows import Windows
 from cora_jax.fitted import Fitted, read_folder
@@ -210,7 +210,7 @@ class CoraPipeline:
             stride: Steps between cutoffs. By default the horizon.
         """
         table, schema = self.fitted.read(df, **reading)
-        geometry, cutoffs = schema.geometry, unseen_cutoffs(table, schema, windows, stride)
+        geometry, cutoffs = schema.geometry, backtest_cutoffs(table, schema, windows, stride)
         groups = np.repeat([series.group for series in table], [len(own) for own in cutoffs])
         scored = Windows(table, geometry, groups, np.concatenate(cutoffs))
         cells = [read_cells(table, column, geometry.horizon) for column in schema.covariates]

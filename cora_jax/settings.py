@@ -95,7 +95,7 @@ class FitConfig:
 
     def __post_init__(self) -> None:
         for name, least in ("steps", 0), ("batch_size", 1), ("max_windows", 1):
-            if (count := getattr(self, name)) is not None and not (isinstance(count, Integral) and count >= least):
+            if (count := getattr(self, name)) is not None and (not isinstance(count, Integral) or int(count) < least):
                 raise AuroraError(f"{name} must be {least} or more, and a whole number, not {count!r}.")
         require_at_least(self, 0, "learning_rate")
         if not 0 < self.holdout < 1:

@@ -6,9 +6,11 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
+from aurora_jax.cli.options import File
+from aurora_jax.cli.outputs import check_outputs, report_written
 from aurora_jax.errors import AuroraError
-from aurora_jax.tables import check_format, check_output, write_table
-from cora_jax.cli.options import AdapterOptions, File
+from aurora_jax.tables import write_table
+from cora_jax.cli.options import AdapterOptions
 
 logger = logging.getLogger(__name__)
 
@@ -21,10 +23,7 @@ def run(adapter: Annotated[Positional[Path], arg(metavar="DIR")], output: File =
         output: A .csv, .tsv, .xlsx or .parquet file for the table, or - for CSV on standard output.
         plot: A .png, .svg or .pdf file for a picture of it.
     """
-    inputs = AdapterOptions(adapter).paths
-    check_output(output, inputs)
-    check_format(output)
-    check_output(plot, [*inputs, *filter(None, [output])])
+    check_outputs(AdapterOptions(adapter).paths, [output], [plot])
 
     from cora_jax.fitted import read_folder  # JAX is slow to import.
 
@@ -38,6 +37,7 @@ def run(adapter: Annotated[Positional[Path], arg(metavar="DIR")], output: File =
         save_figure(fitted.plot(), plot)
     if output:
         write_table(rows, output)
+    report_written(output, plot)
     if output == Path("-"):
         logger.info("%s", fitted.CAVEAT)
     else:

@@ -8,9 +8,9 @@ from typing import Annotated
 
 from tyro.conf import arg
 
-from aurora_jax.cli.options import ColumnLists, flatten
+from aurora_jax.cli.options import ColumnLists, Count, flatten
 from aurora_jax.files import check_new_folder
-from cora_jax.cli.options import Count, InputOptions
+from cora_jax.cli.options import InputOptions
 from cora_jax.settings import ADAPTERS, DEFAULT_BACKBONE, EncoderConfig, FitConfig
 
 logger = logging.getLogger(__name__)

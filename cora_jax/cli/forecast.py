@@ -1,14 +1,13 @@
 """`cora-jax forecast`."""
 
-import logging
 from typing import Annotated
 
 from tyro.conf import arg
 
-from aurora_jax.tables import DECILES, check_format, check_output, read_table, write_table
-from cora_jax.cli.options import AdapterOptions, File, InputOptions
-
-logger = logging.getLogger(__name__)
+from aurora_jax.cli.options import File
+from aurora_jax.cli.outputs import check_outputs, report_written
+from aurora_jax.tables import DECILES, read_table, write_table
+from cora_jax.cli.options import AdapterOptions, InputOptions
 
 
 def run(
@@ -26,10 +25,8 @@ def run(
         quantiles: Levels between 0 and 1.
         output: A .csv, .tsv, .xlsx or .parquet file. By default CSV goes to standard output.
     """
-    check_output(output, [data.file, *model.paths, *filter(None, [future_file])])
-    check_format(output)
+    check_outputs([data.file, *model.paths, *filter(None, [future_file])], [output])
     frame, reading = data.frame(), data.keywords()
     future = read_table(future_file, encoding=data.encoding) if future_file else None
     write_table(model.load().predict_df(frame, future, quantile_levels=quantiles, **reading), output)
-    if output:
-        logger.info("Wrote %s.", output)
+    report_written(output)

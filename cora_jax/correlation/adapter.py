@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from cora_jax.backbones.sketch import STRETCHES
 from cora_jax.correlation.examples import BINS, RIVALS, Inputs, Tensor
-from cora_jax.correlation.leaders import Leaders
+from cora_jax.correlation.leaders import LEADERS
 from cora_jax.correlation.relations import Branch, Correlations, Pairs, Tokens, standardise
 from cora_jax.data.calendar import WAVES
 from cora_jax.layers import Dense, normal, squash
@@ -44,11 +44,8 @@ class Correction(NamedTuple):
 class CorrelationAdapter(nnx.Module):
     """Every parameter that is fitted."""
 
-    def __init__(
-        self, config: CorrelationConfig, leaders: Leaders, features: int, horizon: int, rng: np.random.Generator
-    ):
-        (channels, places), width, mixing = leaders.lag.shape, config.width, config.mixing
-        self.leaders, self.led = (tuple(map(tuple, one.tolist())) for one in (leaders.channel, leaders.lag > 0))
+    def __init__(self, config: CorrelationConfig, channels: int, features: int, horizon: int, rng: np.random.Generator):
+        places, width, mixing = min(LEADERS, channels), config.width, config.mixing
         self.horizon = horizon
         self.patches = Dense(STRETCHES * features, width, rng, pace=0.3 * PACE)
         self.own = Dense(BINS + KNOTS + 1 + WAVES, width, rng, pace=3 * PACE)
@@ -118,9 +115,9 @@ class CorrelationAdapter(nnx.Module):
 
         The three paths are for the steps that it has shown, for the last residual there, and for the later steps.
         """
-        leaders = np.array(self.leaders)
-        used = (jnp.asarray(inputs.present)[:, leaders] * np.array(self.led))[..., None]
-        slope = matrix[:, np.arange(len(leaders))[:, None], leaders, None]
+        leaders = jnp.maximum(inputs.leaders, 0)
+        used = (jnp.take_along_axis(inputs.present[:, None], leaders, axis=2) & (inputs.leaders >= 0))[..., None]
+        slope = jnp.take_along_axis(matrix, leaders, axis=2)[..., None]
         implied = slope * inputs.size[..., None, None] * inputs.leads
         usual, kept = inputs.rivals[:, :, :1], inputs.rivals[:, :, 1:2]
         gap, residual = usual + implied[..., 1:] - inputs.forecast[:, :, None], kept - usual - implied[..., :1]

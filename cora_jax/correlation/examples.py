@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from cora_jax.backbones import Backbone, Geometry
 from cora_jax.backbones.sketch import Sketch, sketch
@@ -30,6 +30,7 @@ class Inputs(NamedTuple):
         history: Mean departures over stretches of the context, which are shorter toward its end.
         size: The root mean square of the context's departures.
         pearson: The correlations of the departures, each pair at its lag.
+        leaders: The channels that each one follows, and -1 for a free place.
         leads: Each leader's departures, in its own `size` and delayed by its lag: at the context's last step, and then
             over the horizon. Where they are not known yet, the backbone's forecast stands in.
         seen: Which steps of the horizon a leader has shown already.
@@ -43,6 +44,7 @@ class Inputs(NamedTuple):
     size: Float[Tensor, "batch channels"]
     calendar: Float[Tensor, "batch horizon waves"]
     pearson: Float[Tensor, "batch channels channels"]
+    leaders: Int[Tensor, "batch channels leaders"]
     leads: Float[Tensor, "batch channels leaders horizon+1"]
     seen: Bool[Tensor, "batch channels leaders horizon"]
 
@@ -114,7 +116,8 @@ def describe(
         seen[:, row, place] = known[:, leader, context - lag : -lag]
 
     numbers = (one.astype(np.float32) for one in (np.stack(rivals, axis=2), history, size[..., 0], calendar, pearson))
-    return Inputs(features, forecast, present, *numbers, leads, seen)  # type: ignore[call-arg]
+    followed = np.broadcast_to(np.where(leaders.lag > 0, leaders.channel, -1).astype(np.int32), shape[:-1])
+    return Inputs._make([features, forecast, present, *numbers, followed, leads, seen])
 
 
 def _pearson(x: np.ndarray, y: np.ndarray, x_known: np.ndarray, y_known: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ def plot(names: Sequence[str], links: Links) -> "Figure":
     side = float(np.clip(2.5 + 0.55 * count, 5.5, 10))
     figure = new_figure(side + 1.2, side)
     axes = figure.subplots()
-    image = axes.imshow(np.ma.masked_where(np.eye(count), values), cmap="RdBu_r", vmin=-1, vmax=1)
+    image = axes.imshow(np.ma.masked_where(np.eye(count, dtype=bool), values), cmap="RdBu_r", vmin=-1, vmax=1)
     axes.set_facecolor("#d9d9d9")
     figure.colorbar(image, ax=axes, shrink=0.7)
     ticks = range(0, count, -(-count // _MOST_LABELS))
@@ -60,7 +60,8 @@ def plot(names: Sequence[str], links: Links) -> "Figure":
             text = f"{round(value, 2) + 0:.2f}" + f"\nlag {lag}" * bool(lag)
             axes.text(column, row, text, ha="center", va="center", size=8, color="white" if abs(value) > 0.6 else INK)
     elif lags.any():
-        axes.scatter(*np.nonzero(lags.T), s=max(200 / count, 0.5), color="black", linewidths=0)
+        rows, columns = np.nonzero(lags)
+        axes.scatter(columns, rows, s=max(200 / count, 0.5), color="black", linewidths=0)
         title += " (a dot marks a lag)"
     axes.set_title(title, loc="left", fontsize=10)
     figure.supxlabel(CAVEAT, fontsize=9)

@@ -80,7 +80,7 @@ class CorrelationFit:
         if np.min(leaders) < 0 or leaders.channel.max() >= count or leaders.lag.max() >= geometry.context:
             raise AuroraError(f"{file.path} names a leader or a lag that the adapter cannot have.")
         sizes = description.backbone.width, geometry.horizon
-        like = CorrelationAdapter(description.adapter, leaders, *sizes, np.random.default_rng(0))
+        like = CorrelationAdapter(description.adapter, count, *sizes, np.random.default_rng(0))
         links = explanation.Links(leaders, arrays["pearson"], arrays["correlation"])
         return cls(description, read_module(file, "adapter", like), links)
 

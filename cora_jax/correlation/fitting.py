@@ -40,7 +40,7 @@ def fit(table: SeriesTable, backbone: Backbone, config: CorrelationConfig, reque
     validation = examples_of(backbone, split.validation, leaders, schema.cycles, quantiles=True)
 
     width = training.inputs.features.shape[-1]
-    adapter = CorrelationAdapter(config, leaders, width, request.horizon, np.random.default_rng(request.seed))
+    adapter = CorrelationAdapter(config, len(names), width, request.horizon, np.random.default_rng(request.seed))
     deviations = np.stack([split.deviations(channel) for channel in range(len(names))], axis=1)
     early, late = (
         Batch.of(training, deviations[split.training.groups]),
@@ -53,7 +53,7 @@ def fit(table: SeriesTable, backbone: Backbone, config: CorrelationConfig, reque
         widening = quantiles.calibrate(validation.truth, quantiles.adapted(validation, correction, levels, 1.0), levels)
     present = validation.inputs.present.astype(np.float32)
     together = np.maximum(present.T @ present, 1)
-    means = (matrices.sum(axis=0) / together for matrices in (validation.inputs.pearson, correction.correlations))
+    means = (np.sum(own, axis=0) / together for own in (validation.inputs.pearson, correction.correlations))
     description = Description(Identity.of(backbone, width), config, schema, names, report, widening)
     return CorrelationFit(description, adapter, Links(leaders, *means))
 

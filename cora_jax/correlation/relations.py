@@ -19,7 +19,7 @@ Pairs = Float[Array, "batch channels channels"]
 
 def standardise(x: Array) -> Array:
     """A layer norm without parameters."""
-    return jax.nn.standardize(x, algorithm="stable")
+    return jax.nn.standardize(x, variance=x.var(axis=-1, keepdims=True))
 
 
 class Correlations(nnx.Module):

@@ -46,7 +46,7 @@ class Batch(NamedTuple):
 
 def point_loss(batch: Batch, mean: Tensor | float, median: Tensor | float) -> Tensor:
     """The paper's MSE + 0.5 MAE, of a forecast whose mean and median have been shifted."""
-    squared, absolute = (batch.unit * (batch.error - mean)) ** 2, batch.unit * abs(batch.error - median)
+    squared, absolute = (batch.unit * (batch.error - mean)) ** 2, batch.unit * jnp.abs(batch.error - median)
     return (batch.weight * (squared + 0.5 * absolute)).mean()
 
 
@@ -60,8 +60,11 @@ def fit_adapter(
         total = jnp.asarray(point_loss(batch, correction.mean, correction.median))
         if train:
             # This is least where exp(stretch) is the ratio of the absolute errors left to those of the backbone.
-            left, root = jax.lax.stop_gradient(abs(batch.error - correction.median)), jnp.exp(correction.stretch / 2)
-            total += STRETCH_WEIGHT * jnp.mean(batch.weight * batch.unit * (abs(batch.error) * root + left / root))
+            left, root = (
+                jax.lax.stop_gradient(jnp.abs(batch.error - correction.median)),
+                jnp.exp(correction.stretch / 2),
+            )
+            total += STRETCH_WEIGHT * jnp.mean(batch.weight * batch.unit * (jnp.abs(batch.error) * root + left / root))
             total += contrast * correction.contrast.sum(axis=1).mean() + DRIFT_WEIGHT * correction.drift.mean()
         return total, {}
 

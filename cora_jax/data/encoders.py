@@ -21,7 +21,7 @@ from aurora_jax.files import read_json
 from aurora_jax.nn.bert import Bert
 from aurora_jax.nn.vit import Vit
 from aurora_jax.pictures import to_pixels
-from aurora_jax.text import TextEncoder
+from aurora_jax.text import TextEncoder, loaded_once
 from cora_jax.batching import in_batches
 from cora_jax.settings import EncoderConfig
 from cora_jax.sources import source_name
@@ -75,14 +75,14 @@ class Encoders:
                 bar.update(len(pixels))
         return vectors
 
-    @functools.cached_property
+    @loaded_once
     def _text_encoder(self) -> TextEncoder:
         folder, sizes = _locate(self.config.text, "bert", vocabulary="vocab_size", positions="max_position_embeddings")
         encoder = TextEncoder(TextConfig(str(folder), **sizes), None, folder)
         self._identify("text", encoder.tower)
         return encoder
 
-    @functools.cached_property
+    @loaded_once
     def _vit(self) -> tuple[Vit, int]:
         folder, sizes = _locate(self.config.image, "vit", image_size="image_size", patch_size="patch_size")
         config = VisionConfig(str(folder), **sizes)
