@@ -103,7 +103,9 @@ class Engine:
         weights, structure = jax.tree.flatten(fold(network, compute.dtype, kernel))
         self.weights = jax.device_put(weights, sharding.replicated(self.mesh))
         self.program = Program(structure, compute.precision, compute.solver, compute.flow_steps, self.capacity)
-        self._variables = jax.tree.leaves(network, is_leaf=lambda node: isinstance(node, nnx.Variable))
+        nodes = [node for _, node in nnx.iter_graph(network)]
+        self._modules = [node for node in nodes if isinstance(node, nnx.Module)]
+        self._variables = [node for node in nodes if isinstance(node, nnx.Variable)]
         self._made_from = self._contents(network)
 
     def holds(self, network: AuroraNetwork) -> bool:
@@ -123,7 +125,7 @@ class Engine:
         return jax.device_put(rows, sharding.batch_sharding(self.mesh))
 
     def _contents(self, network: AuroraNetwork) -> list[Any]:
-        parts = [part for part in vars(network).values() if isinstance(part, nnx.Module)]
+        parts = [part for module in self._modules for part in (type(module), *vars(module).values())]
         return [network, *parts, *(variable.get_raw_value() for variable in self._variables)]
 
 

@@ -1,5 +1,6 @@
 """The one attention function, and multi-head attention on top of it."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import jax
@@ -30,7 +31,7 @@ def attention_weights(
     query: Float[Array, "batch heads queries depth"],
     key: Float[Array, "batch heads keys depth"],
     mask: Bool[Array, "#batch #queries #keys"] | None = None,
-    bias: Float[Array, "batch heads queries keys"] | None = None,
+    bias: Float[Array, "#batch #heads queries keys"] | None = None,
 ) -> Float[Array, "batch heads queries keys"]:
     """Softmax over the keys that `mask` allows. A query with none gets even weights, not NaN."""
     logits = scores(query, key).astype(jnp.float32)
@@ -64,11 +65,15 @@ class Attention(nnx.Module):
     With `rotary`, the queries' positions continue where the keys' end. Positions count from that boundary, so
     padding on the left of the memory moves nothing.
 
+    The towers use this class too. To change the attention of one part, give it a subclass that overrides `weigh`.
+
     Attributes:
-        kernel: A fused implementation to use in its place, where there is no mask, bias or dropout.
+        kernel: A fused implementation of `weigh`, for where there is no mask, bias or dropout. Set by `fold`.
+        joined: The three projections as one product. Set by `fold`, in their place.
     """
 
     kernel: Kernel | None = None
+    joined: Callable[[Array, Array], list[Array]]
 
     def __init__(self, width: int, heads: int, rngs: nnx.Rngs, *, output_bias: bool = True, rotary: bool = False):
         self.heads = heads
@@ -78,9 +83,15 @@ class Attention(nnx.Module):
         self.value = nnx.Linear(width, width, rngs=rngs)
         self.output = nnx.Linear(width, width, use_bias=output_bias, rngs=rngs)
 
-    def project(self, x: Float[Array, "batch queries width"], memory: Float[Array, "batch keys width"]) -> list[Array]:
-        """Queries, keys and values."""
-        return [self.query(x), self.key(memory), self.value(memory)]
+    def weigh(
+        self,
+        query: Float[Array, "batch heads queries depth"],
+        key: Float[Array, "batch heads keys depth"],
+        mask: Bool[Array, "#batch #queries #keys"] | None,
+        bias: Float[Array, "#batch #heads queries keys"] | None,
+    ) -> Float[Array, "batch heads queries keys"]:
+        """How much each query takes from each key. Training, forecasts and explanations all come through here."""
+        return attention_weights(query, key, mask, bias)
 
     def weights(
         self,
@@ -89,9 +100,9 @@ class Attention(nnx.Module):
         mask: Bool[Array, "#batch #queries #keys"] | None = None,
         bias: Float[Array, "batch heads queries keys"] | None = None,
     ) -> Float[Array, "batch heads queries keys"]:
-        """How much each query takes from each key."""
+        """The weights with which a call would mix the memory."""
         query, key, _ = self._heads(x, memory)
-        return attention_weights(query, key, mask, bias)
+        return self.weigh(query, key, mask, bias)
 
     def __call__(
         self,
@@ -106,11 +117,13 @@ class Attention(nnx.Module):
             by_token = (part.swapaxes(1, 2) for part in (query, key, value))
             mixed = jax.nn.dot_product_attention(*by_token, implementation=self.kernel)
         else:
-            mixed = (mode.drop(attention_weights(query, key, mask, bias)) @ value).swapaxes(1, 2)
+            mixed = (mode.drop(self.weigh(query, key, mask, bias)) @ value).swapaxes(1, 2)
         return self.output(mixed.reshape(x.shape))
 
     def _heads(self, x: Array, memory: Array) -> tuple[Array, Array, Array]:
-        query, key, value = (split_heads(part, self.heads) for part in self.project(x, memory))
+        plain = not hasattr(self, "joined")
+        parts = (self.query(x), self.key(memory), self.value(memory)) if plain else self.joined(x, memory)
+        query, key, value = (split_heads(part, self.heads) for part in parts)
         if self.rotary:
             query, key = rotate(query, jnp.arange(x.shape[1])), rotate(key, jnp.arange(-memory.shape[1], 0))
         return query, key, value

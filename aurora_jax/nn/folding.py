@@ -1,4 +1,7 @@
-"""A copy of the network for sampling alone: the same function, in fewer operations."""
+"""A copy of the network for sampling alone: the same function, in fewer operations.
+
+The copy runs the network's own code and assumes nothing of its wiring, so it follows any edit to either.
+"""
 
 from typing import Any
 
@@ -9,44 +12,31 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from aurora_jax.nn.attention import Attention, Kernel
-from aurora_jax.nn.layers import TokenNorm
 from aurora_jax.nn.model import AuroraNetwork
 
+# The first and last name on the path to each self-attention that gains from joined projections.
+_JOINED = {("vit", "attention"), ("encoder", "attention"), ("decoder", "self_attention")}
 
-class FusedSelfAttention(Attention):
-    """Self-attention whose queries, keys and values come from one matrix product."""
 
-    def __init__(self, attention: Attention, kernel: Kernel | None = None):
-        self.heads, self.rotary, self.kernel = attention.heads, attention.rotary, kernel
-        parts = attention.query, attention.key, attention.value
-        self.matrix = nnx.Param(np.concatenate([_host(part.kernel) for part in parts], axis=1))
-        self.bias = nnx.Param(np.concatenate([_host(part.bias) for part in parts]))
-        self.output = attention.output
+class Projections(nnx.Module):
+    """Queries, keys and values from one matrix. It is joined in NumPy, which has nothing to compile."""
 
-    def project(self, x: Float[Array, "batch tokens width"], memory: Float[Array, "batch tokens width"]) -> list[Array]:
-        """Queries, keys and values."""
-        assert x is memory
+    def __init__(self, *parts: Any):
+        self.matrix = nnx.Param(np.concatenate([part.kernel.get_value() for part in parts], axis=1))
+        self.bias = nnx.Param(np.concatenate([part.bias.get_value() for part in parts]))
+
+    def __call__(
+        self, x: Float[Array, "batch queries width"], memory: Float[Array, "batch keys width"]
+    ) -> list[Float[Array, "batch _tokens width"]]:
+        own = self._all(x)
+        return own if memory is x else [own[0], *self._all(memory)[1:]]
+
+    def _all(self, x: Array) -> list[Array]:
         return jnp.split(x @ self.matrix[...] + self.bias[...], 3, axis=-1)
 
 
-class FixedNorm(nnx.Module):
-    """A BatchNorm whose statistics no longer change. Its gain moves into the linear map before it, if there is one."""
-
-    def __init__(self, norm: TokenNorm, before: nnx.Linear | None = None):
-        gain = _host(norm.scale) / np.sqrt(_host(norm.var) + np.float32(1e-5))
-        self.shift = nnx.Param(_host(norm.bias) - _host(norm.mean) * gain)
-        self.gain = nnx.Param(gain) if before is None else None
-        if before is not None:
-            for parameter in before.kernel, before.bias:
-                if parameter is not None:
-                    parameter.set_value(_host(parameter) * gain)
-
-    def __call__(self, x: Float[Array, "batch tokens width"], *_: Any) -> Float[Array, "batch tokens width"]:
-        return (x if self.gain is None else x * self.gain[...]) + self.shift[...]
-
-
 def fold(network: AuroraNetwork, dtype: str = "float32", kernel: Kernel | None = None) -> AuroraNetwork:
-    """Fuse projections, fold BatchNorm, leave out the text tower and cast. Unchanged arrays are shared, not copied.
+    """Join self-attention's projections, leave out the text tower and cast. Unchanged arrays are shared, not copied.
 
     Args:
         network: Stays as it is.
@@ -56,23 +46,17 @@ def fold(network: AuroraNetwork, dtype: str = "float32", kernel: Kernel | None =
     copy: Any = nnx.clone(network)
     if hasattr(copy, "bert"):
         del copy.bert
-    over_batch = network.config.norm == "batch"
-    for layer in copy.vit.layers if network.config.vision else ():
-        layer.attention = FusedSelfAttention(layer.attention, kernel)
-    for layer in copy.encoder:
-        layer.attention = FusedSelfAttention(layer.attention)
-        if over_batch:
-            layer.attention_norm = FixedNorm(layer.attention_norm)
-            layer.feed_forward_norm = FixedNorm(layer.feed_forward_norm)
-    for layer in copy.decoder.layers:
-        layer.self_attention = FusedSelfAttention(layer.self_attention)
-        if over_batch:
-            layer.self_norm = FixedNorm(layer.self_norm, layer.self_attention.output)
-            layer.cross_norm = FixedNorm(layer.cross_norm, layer.cross_attention.output)
-            layer.feed_forward_norm = FixedNorm(layer.feed_forward_norm, layer.feed_forward.down)
+    for path, part in list(nnx.iter_graph(copy)):
+        if _is_plain(part) and (path[0], path[-1]) in _JOINED:
+            part.joined = Projections(part.query, part.key, part.value)
+            part.kernel = kernel if path[0] == "vit" else None
+            del part.query, part.key, part.value
     return copy if dtype == "float32" else jax.tree.map(lambda array: np.asarray(array).astype(jnp.dtype(dtype)), copy)
 
 
-def _host(variable: Any) -> np.ndarray:
-    """Folding is done in NumPy, which has nothing to compile."""
-    return np.asarray(variable.get_value())
+def _is_plain(part: Any) -> bool:
+    """Whether this is `Attention` itself, with three like linear maps. A subclass may do anything."""
+    return type(part) is Attention and all(
+        type(one) is nnx.Linear and one.use_bias and one.kernel.shape == part.query.kernel.shape
+        for one in (part.query, part.key, part.value)
+    )
