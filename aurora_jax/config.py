@@ -2,13 +2,10 @@
 
 import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self, get_args, get_origin
 
 from aurora_jax.errors import AuroraError
-
-SWITCHES = ("guided_attention", "metric", "flow_start", "fusion")
-"""The fields of `AuroraConfig` that swap a part of the paper's design for another."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +94,7 @@ class AuroraConfig:
     published_steps: int = 50
     vision: VisionConfig | None = dataclasses.field(default_factory=lambda: VisionConfig())
     text: TextConfig | None = dataclasses.field(default_factory=lambda: TextConfig())
+    _: KW_ONLY  # The switches. A new one goes below, with a default that keeps the paper's design.
     guided_attention: bool = True
     metric: bool = True
     flow_start: Literal["prototypes", "gaussian"] = "prototypes"
@@ -131,6 +129,10 @@ class AuroraConfig:
         if vision := values.get("vision"):
             values["vision"] = dataclasses.replace(vision, source=vision.source or None)
         return _build(cls, values)
+
+
+SWITCHES = tuple(field.name for field in dataclasses.fields(AuroraConfig) if field.kw_only)
+"""The settings that swap a part of the paper's design for another."""
 
 
 def _build(kind: type, values: Any) -> Any:

@@ -13,7 +13,7 @@ from aurora_jax.nn.bert import Bert
 from aurora_jax.nn.decoder import ConditionDecoder
 from aurora_jax.nn.encoder import EncoderLayer
 from aurora_jax.nn.flow import FlowDecoder
-from aurora_jax.nn.fusion import Blend, Context, find_fusion
+from aurora_jax.nn.fusion import Blend, Context, check_result, find_fusion
 from aurora_jax.nn.guidance import Guidance
 from aurora_jax.nn.layers import INFERENCE, Mode
 from aurora_jax.nn.modalities import Connector, Distilled, Distiller, Text
@@ -103,10 +103,11 @@ class AuroraNetwork(nnx.Module):
 
         context = self._context(encoded[0], mask, distilled, mode)
         history = self.fusion(encoded[0], mask, context, mode)
+        check_result(self.config, "a history", history, encoded.shape[1:])
         weights = jnp.zeros((len(tokens), future, 0), history.dtype)
         if hasattr(self, "retriever"):
             weights = self.retriever(history if context.answers is None else context.answers, mask, future, mode)
-        decoded, blend = self.decoder(history, mask, future, mode), self.fusion.forecast(context, future, mode)
+        decoded, blend = self.decoder(history, mask, future, mode), self._blend(context, future, mode)
         return States(history, decoded, weights, self.start(weights), encoded[1:], encoded[0], distilled, blend)
 
     def distil(self, inputs: Inputs, mode: Mode = INFERENCE) -> Distilled:
@@ -145,6 +146,15 @@ class AuroraNetwork(nnx.Module):
         has = jnp.stack([jnp.full(len(x), distilled.image is not None), distilled.has_text], axis=1).repeat(count, 1)
         answers = self.connector(x, mask, distilled, mode) if self.fusion.connected else None
         return Context(jnp.where(has[..., None], tokens, 0), has, answers)
+
+    def _blend(self, context: Context, future: int, mode: Mode) -> Blend | None:
+        blend, config, rows = self.fusion.forecast(context, future, mode), self.config, len(context.mask)
+        if blend is not None:
+            check_result(
+                config, "a Blend with a forecast", getattr(blend, "forecast", None), (rows, future, config.token_len)
+            )
+            check_result(config, "a Blend with a weight", blend.weight, (rows, 1, 1))
+        return blend
 
 
 def trainable(config: AuroraConfig, only: Sequence[str] = ()) -> nnx.filterlib.Filter:

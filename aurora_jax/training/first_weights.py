@@ -17,35 +17,47 @@ from aurora_jax.weights.tensors import filled, named_arrays
 
 def first_model(recipe: Recipe, resuming: bool = False) -> Aurora:
     """When resuming, the frozen towers come from the run's folder later, and not from the Hub."""
-    config, kept = recipe.model, {}
-    origin: dict[str, Any] = {}
-    if recipe.init is not None:
-        source = load_model(recipe.init)
-        _check_sizes(source, config)
-        kept, origin = named_arrays(source.network), {"folder": source.folder, "seen": source.seen}
-        if source.config.fusion != config.fusion:
-            kept = {name: array for name, array in kept.items() if not name.startswith("fusion.")}
-
-    network = abstract_network(config)
-    wanted = named_arrays(network).keys()
-    for part in recipe.train_only:
-        if not any(f"{name}.".startswith(f"{part}.") for name in wanted):
-            parts = ", ".join(sorted({name.partition(".")[0] for name in wanted}))
-            raise AuroraError(f"model.train_only names {part!r}, which the network lacks. It has: {parts}.")
-    if new := wanted - kept.keys():
-        network = AuroraNetwork(config, nnx.Rngs(recipe.run.seed))
+    source, network = checked_source(recipe), abstract_network(recipe.model)
+    wanted = named_arrays(network)
+    kept = _shared(source, recipe.model, wanted) if source else {}
+    if new := wanted.keys() - kept.keys():
+        network = AuroraNetwork(recipe.model, nnx.Rngs(recipe.run.seed))
         if not resuming and any(name.startswith(("bert.", "vit.")) for name in new):
             fill_towers(network)
     if kept:
         network = filled(network, (named_arrays(network) | kept).__getitem__)
-    return Aurora(network, **origin)
+    return Aurora(network, folder=source.folder, seen=source.seen) if source else Aurora(network)
+
+
+def checked_source(recipe: Recipe) -> Aurora | None:
+    """The recipe's `init`, if it has one. A source of other sizes is refused, and so is an absent part to train."""
+    names = named_arrays(abstract_network(recipe.model)) if recipe.train_only else {}
+    for part in recipe.train_only:
+        if not any(f"{name}.".startswith(f"{part}.") for name in names):
+            parts = ", ".join(sorted({name.partition(".")[0] for name in names}))
+            raise AuroraError(f"model.train_only names {part!r}, which the network lacks. It has: {parts}.")
+    if recipe.init is None:
+        return None
+    source = load_model(recipe.init)
+    _check_sizes(source, recipe.model)
+    return source
+
+
+def _shared(source: Aurora, config: AuroraConfig, wanted: dict[str, Any]) -> dict[str, Any]:
+    """The source's arrays that serve this design: of the same name and shape, and not another fusion's."""
+    foreign = ("fusion.",) if source.config.fusion != config.fusion else ()
+    return {
+        name: array
+        for name, array in named_arrays(source.network).items()
+        if name in wanted and array.shape == wanted[name].shape and not name.startswith(foreign)
+    }
 
 
 def _check_sizes(source: Aurora, config: AuroraConfig) -> None:
     """Refuse a recipe that differs from its source in more than which parts it has."""
     parts = {name: getattr(source.config, name) for name in SWITCHES}
-    for name in "vision", "text":
-        parts[name] = getattr(source.config, name) and (getattr(config, name) or getattr(source.config, name))
+    for tower in "vision", "text":
+        parts[tower] = getattr(source.config, tower) and (getattr(config, tower) or getattr(source.config, tower))
     theirs, ours = _layout(source.network), _layout(abstract_network(dataclasses.replace(config, **parts)))
     if name := min((name for name, _ in theirs.items() ^ ours.items()), default=None):
         raise AuroraError(

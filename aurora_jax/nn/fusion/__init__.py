@@ -1,14 +1,15 @@
 """Interchangeable ways to join the image and the text to the series, by the names that `AuroraConfig.fusion` takes."""
 
+import inspect
 from collections.abc import Callable
 from typing import TypeVar
 
 from aurora_jax.errors import AuroraError
 from aurora_jax.nn.fusion.features import Addition, AuroraFusion, Concatenation, CrossAttention, Gate
-from aurora_jax.nn.fusion.interface import Blend, Context, Fusion
+from aurora_jax.nn.fusion.interface import Blend, Context, Fusion, check_result
 from aurora_jax.nn.fusion.output import OutputSum
 
-__all__ = ["Blend", "Context", "Fusion", "find_fusion", "register_fusion"]
+__all__ = ["Blend", "Context", "Fusion", "check_result", "find_fusion", "register_fusion"]
 
 Kind = TypeVar("Kind", bound=type[Fusion])
 
@@ -32,8 +33,7 @@ def register_fusion(name: str) -> Callable[[Kind], Kind]:
         raise AuroraError(f"Write @register_fusion(NAME), with a name other than {', '.join(BUILT_IN)}.")
 
     def register(kind: Kind) -> Kind:
-        if not (isinstance(kind, type) and issubclass(kind, Fusion)):
-            raise AuroraError(f"The fusion {name!r} must be a subclass of aurora_jax.nn.Fusion.")
+        _check_class(name, kind)
         _registered[name] = kind
         return kind
 
@@ -46,6 +46,19 @@ def find_fusion(name: str) -> type[Fusion]:
     if name not in known:
         raise AuroraError(
             f"There is no fusion {name!r}; there are {', '.join(known)}. If it is your own, first import the module "
-            "that registers it, or give that file to the command with --plugin."
+            "that registers it, or give that file to `pretrain` or `ablate` with --plugin."
         )
     return known[name]
+
+
+def _check_class(name: str, kind: object) -> None:
+    if not (isinstance(kind, type) and issubclass(kind, Fusion)):
+        raise AuroraError(f"The fusion {name!r} must be a subclass of aurora_jax.nn.Fusion.")
+    if kind.__call__ is Fusion.__call__ and kind.forecast is Fusion.forecast:
+        raise AuroraError(f"The fusion {name!r} defines neither __call__ nor forecast, so it would join nothing.")
+    for method in "__init__", "__call__", "forecast":
+        arguments = list(inspect.signature(getattr(Fusion, method)).parameters)
+        try:
+            inspect.signature(getattr(kind, method)).bind(*arguments)
+        except TypeError:
+            raise AuroraError(f"The fusion {name!r} must define {method}({', '.join(arguments)}).") from None

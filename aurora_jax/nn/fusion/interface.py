@@ -6,6 +6,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float
 
 from aurora_jax.config import AuroraConfig
+from aurora_jax.errors import AuroraError
 from aurora_jax.nn.layers import Mode
 
 
@@ -48,7 +49,7 @@ class Blend(NamedTuple):
 
 
 class Fusion(nnx.Module):
-    """Subclass this and override either method, or both. As it stands it joins nothing.
+    """Subclass this and override `__call__`, `forecast` or both.
 
     Rows are separate series and must not see each other. Tokens that `mask` leaves out are padding.
 
@@ -70,3 +71,9 @@ class Fusion(nnx.Module):
     def forecast(self, context: Context, future: int, mode: Mode) -> Blend | None:
         """A forecast of `future` tokens from the context alone, to be blended into the result."""
         return None
+
+
+def check_result(config: AuroraConfig, what: str, result: object, shape: tuple[int, ...]) -> None:
+    """Refuse a fusion's result of another shape, which might broadcast and so go unnoticed."""
+    if (found := getattr(result, "shape", result)) != shape:
+        raise AuroraError(f"The fusion {config.fusion!r} must give {what} of shape {shape}, not {found}.")
