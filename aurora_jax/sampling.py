@@ -18,6 +18,10 @@ SolverName = Literal["predictor_corrector", "euler", "published"]
 
 FLOW_STEPS = 8
 
+# How the default solver's steps crowd toward each end. What varies widely, such as a whole token's level, takes its
+# shape near t = 0, and what varies little only near t = 1.
+_EARLY, _LATE = 1.25, 2.0
+
 
 class Solver(NamedTuple):
     """A way along the flow, with one call of the denoiser at each of `times`.
@@ -30,20 +34,15 @@ class Solver(NamedTuple):
     integrate: Callable[[Denoiser, Array, Any], Array]
 
 
-def predictor_corrector(steps: int = FLOW_STEPS, crowding: tuple[float, float] = (1.25, 2.0)) -> Solver:
+def predictor_corrector(steps: int = FLOW_STEPS) -> Solver:
     """Follow the flow that training defines, whose velocity is (prediction - x) / (1 - t).
 
     Each step is predicted from the last two velocities, and then corrected with the one found at its end, which the
     next step needs anyway (Adams-Bashforth-Moulton). The last step is Euler's with no correction, which would magnify
     the denoiser's errors, and so lands on the prediction.
-
-    Args:
-        steps: Calls of the denoiser.
-        crowding: How steps crowd toward each end. What varies widely, such as a whole token's level, takes its shape
-            near t = 0, and what varies little only near t = 1.
     """
     done = np.arange(steps + 1) / steps
-    times = done ** crowding[0] / (done ** crowding[0] + (1 - done) ** crowding[1])
+    times = done**_EARLY / (done**_EARLY + (1 - done) ** _LATE)
     correct, predict = np.zeros((2, steps, 3), np.float32)  # weights of the latest three velocities, newest first
     for step in range(steps):
         latest = times[step::-1][:3]
@@ -72,7 +71,7 @@ def euler(steps: int) -> Solver:
     """The plainest way along the flow, in even steps. With few of them its samples lie too close together."""
 
     def integrate(denoise: Denoiser, start: Array, conditions: Any) -> Array:
-        def step(x: Array, row: tuple[Any, Array]) -> tuple[Array, None]:
+        def step(x: Array, row: tuple[Any, ...]) -> tuple[Array, None]:
             condition, left = row
             return x + (denoise(x, condition) - x) / left, None
 

@@ -4,19 +4,18 @@ python benchmarks/accuracy.py --data DATA
 """
 
 import dataclasses
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
 import tyro
 from accuracy_plan import BOLT, CHRONOS_2, RESULTS, ROWS
+from speed_page import replace_block, table
 from tqdm import tqdm
 
 from aurora_jax.evaluation import Run, evaluate
 from aurora_jax.evaluation.results import read_results, write_results
 from aurora_jax.evaluation.runner import SEASONAL_NAIVE
-from aurora_jax.files import atomic_path
 
 PAGE = Path(__file__).parents[1] / "docs" / "accuracy.md"
 TITLES = {"mse": "MSE", "mae": "MAE", "crps": "CRPS", "nmae": "NMAE"}
@@ -60,7 +59,7 @@ def suite_table(records: Sequence[dict], model: str, suite: str) -> str:
         best = min(record["scores"][first] for record in found if record)
         cells = [_cell(record["scores"], first, second, best) if record else "-" for record in found]
         lines.append([run.dataset, run.horizon, run.stride, next(filter(None, found))["windows"], *cells])
-    return f"{TITLES[first]} / {TITLES[second]}:\n\n{_markdown(header, lines)}"
+    return f"{TITLES[first]} / {TITLES[second]}:\n\n{table(header, lines)}"
 
 
 def summary_table(records: Sequence[dict], model: str) -> str:
@@ -78,7 +77,7 @@ def summary_table(records: Sequence[dict], model: str) -> str:
             cells.append(f"{ratio:.2f} ({fmean(own['scores']['coverage'] for own, _ in pairs):.0%})")
         lines.append([f"`{suite}`", TITLES[metric], len(runs), *cells])
     header = ["Suite", "Score", "Rows", "Seasonal naive", "Chronos-Bolt tiny", "Chronos-2", f"`{model}`"]
-    return _markdown(header, lines)
+    return table(header, lines)
 
 
 def provenance(records: Sequence[dict], model: str) -> str:
@@ -93,16 +92,12 @@ def provenance(records: Sequence[dict], model: str) -> str:
         for name in (BOLT, CHRONOS_2, model)
         if (record := latest.get(name))
     ]
-    return _markdown(["Model", "Weights hash or Hub revision", "Versions"], lines)
+    return table(["Model", "Weights hash or Hub revision", "Versions"], lines)
 
 
 def _cell(scores: dict, first: str, second: str, best: float) -> str:
     mark = "**" if f"{scores[first]:.3f}" == f"{best:.3f}" else ""
     return f"{mark}{scores[first]:.3f}{mark} / {scores[second]:.3f}"
-
-
-def _markdown(header: Sequence[str], lines: Sequence[Sequence[object]]) -> str:
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in (header, ["---"] * len(header), *lines))
 
 
 def main(data: Path | None = None, model: str = "mini", results: Path = RESULTS, page: Path = PAGE) -> None:
@@ -120,10 +115,8 @@ def main(data: Path | None = None, model: str = "mini", results: Path = RESULTS,
     records = read_results(results)
     tables = {suite: suite_table(records, model, suite) for suite in METRICS}
     tables |= {"summary": summary_table(records, model), "provenance": provenance(records, model)}
-    marked = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-    text = marked.sub(lambda match: f"{match[1]}{tables[match[2]]}\n{match[3]}", page.read_text())
-    with atomic_path(page) as draft:
-        draft.write_text(text)
+    for name, text in tables.items():
+        replace_block(page, name, text)
     print(tables["summary"])
 
 

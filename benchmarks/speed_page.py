@@ -56,10 +56,12 @@ def replace_block(page: Path, name: str, text: str) -> None:
         draft.write_text(block.sub(lambda match: f"{match[1]}{text}\n{match[2]}", page.read_text()))
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Markdown, or nothing if there are no rows."""
     rows = list(rows)
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)) if rows else ""
+    return (
+        "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows)) if rows else ""
+    )
 
 
 def hardware(results: Results) -> str:

@@ -107,6 +107,6 @@ class RunFolder:
 
 def _corpus_hash(recipe: Recipe) -> str | None:
     """None if there is no corpus. One that is named and absent is reported by whatever reads it."""
-    if not recipe.data.corpus or not (manifest := Path(recipe.data.corpus, MANIFEST)).is_file():
+    if not recipe.data.corpus or not (manifest := Path(recipe.data.corpus, MANIFEST).expanduser()).is_file():
         return None
     return hashlib.sha256(manifest.read_bytes()).hexdigest()

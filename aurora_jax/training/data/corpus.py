@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from aurora_jax.errors import AuroraError
-from aurora_jax.files import atomic_path
+from aurora_jax.files import check_version, new_folder, read_json
 from aurora_jax.history import History
 
 VERSION = 1
@@ -34,11 +34,7 @@ class Source:
 
 def write_corpus(path: str | Path, sources: Iterable[Source], shard_points: int = SHARD_POINTS) -> "Corpus":
     """Write a new corpus, holding one shard in memory at a time. It appears whole or not at all."""
-    path = Path(path)
-    if path.exists() and (path.is_file() or any(path.iterdir())):
-        raise AuroraError(f"{path} already exists. Give a new or empty folder for the corpus.")
-    with atomic_path(path) as draft:
-        draft.mkdir()
+    with new_folder(path) as draft:
         entries: dict[str, Any] = {}
         for source in sources:
             if source.name in entries:
@@ -46,6 +42,7 @@ def write_corpus(path: str | Path, sources: Iterable[Source], shard_points: int 
             entries[source.name] = _write_source(draft, len(entries), source, shard_points)
         if not entries:
             raise AuroraError("A corpus needs at least one source.")
+        # A run knows its corpus by these bytes, so one that is written again must give the same.
         (draft / MANIFEST).write_text(json.dumps({"version": VERSION, "sources": entries}, indent=1))
     return Corpus(path)
 
@@ -129,12 +126,8 @@ class Corpus:
     """An open corpus. `sources` maps names to their series."""
 
     def __init__(self, path: str | Path) -> None:
-        folder = Path(path)
-        try:
-            manifest = json.loads((folder / MANIFEST).read_bytes())
-        except (OSError, ValueError) as error:
-            raise AuroraError(f"{folder} is not a corpus ({error}). Make one with `aurora-jax corpus`.") from error
-        if manifest.get("version") != VERSION:
-            raise AuroraError(f"{folder} is a version {manifest.get('version')} corpus; this release reads {VERSION}.")
+        folder = Path(path).expanduser()
+        manifest = read_json(folder / MANIFEST, "a corpus, as `aurora-jax corpus` writes one")
+        check_version(folder / MANIFEST, manifest.get("version"), VERSION)
         self._open = functools.lru_cache(OPEN_SHARDS)(lambda file: _Shard(folder / file))
         self.sources = {name: StoredSource(self, name, entry) for name, entry in manifest["sources"].items()}

@@ -2,13 +2,15 @@
 
 RULES = {
     "paragraph": (
-        "<line>.|<line>.|<line>.|<line>.|<entry>; <entry>; <entry>; <entry>|<entry> <entry> <entry>|<line>. <line>.|<line>. <line>.|<line>; <line>.|<line>. <line>. <line>.|"
+        "<line>.|<line>.|<line>.|<line>.|<entry>; <entry>; <entry>; <entry>|<entry> <entry> <entry>|"
+        "<line>. <line>.|<line>. <line>.|<line>; <line>.|<line>. <line>. <line>.|"
         "<line>. <line>. <line>.|<line>; <line>; <line>.|<line>. <line>. <line>. <line>.|"
         "<line>. <line>. <line>. <line>. <line>.|<heading>: <line>. <line>.|<heading>: <line>; <line>; <line>; <line>."
     ),
     "line": (
         "<record>|<record>|<record>|<record>|<record> <citation>|<record>, <clause>|<finding>|<finding>|"
-        "<finding> <citation>|<finding>, <clause>|<event>|<event>|<event> <citation>|<outlook>|<outlook>|<aside>|<report>|"
+        "<finding> <citation>|<finding>, <clause>|<event>|<event>|<event> <citation>|<outlook>|<outlook>|"
+        "<aside>|<report>|"
         "<standing>|<standing>|<standing>|<standing>, <clause>|<ongoing>|<ongoing>|<ongoing>, <clause>"
     ),
     "entry": "<year>-0<digit>-1<digit>: <line>.|<year>-1<half>-2<digit>: <line>.|<month> <digit>: <line>.",
