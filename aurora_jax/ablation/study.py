@@ -1,12 +1,12 @@
 """Training and scoring every variant with every seed, in a folder from which the work resumes.
 
 VARIANT/seed-N/   a training run, with its result in model/
-ablation.json     the format's version, and the scores so far
+ablation.json     the format's version, what each variant's runs came from, and the scores so far
 """
 
 import dataclasses
 import functools
-import hashlib
+import inspect
 import json
 import logging
 from collections.abc import Sequence
@@ -15,8 +15,10 @@ from typing import Any
 
 import pandas as pd
 
-from aurora_jax.ablation.scoring import score
-from aurora_jax.ablation.variants import Changes, Variant, plan, seeded
+from aurora_jax import sampling
+from aurora_jax.ablation import scoring
+from aurora_jax.ablation.origins import changed, digest, find_origins
+from aurora_jax.ablation.variants import Changes, Variant, blaming, plan, seeded
 from aurora_jax.config import AuroraConfig, TextConfig
 from aurora_jax.errors import AuroraError
 from aurora_jax.files import atomic_path, check_new_folder, check_version, read_json, write_json
@@ -66,8 +68,7 @@ def ablate(
     planned = plan(recipe, variants)
     study = _Study(planned[0].recipe, Path(output).expanduser(), -(-windows // ROWS))
     runs = [(variant, int(seed)) for variant in planned for seed in seeds]
-    for variant, seed in runs:  # A recipe that differs from a started run's is refused now, not hours later.
-        RunFolder(study.run_path(variant, seed)).claim(seeded(variant.recipe, seed))
+    study.claim(runs)
     rows = []
     for number, (variant, seed) in enumerate(runs, 1):
         logger.info("run %d of %d: %s, seed %d", number, len(runs), variant.name, seed)
@@ -82,33 +83,57 @@ class _Study:
         self._baseline, self._path, self._batches = baseline, path, batches
         self._encoder = functools.cache(_remembering_encoder)
         self._windows = functools.lru_cache(maxsize=1)(self._make_windows)
-        if (path / RECORD).exists():
-            self._scores = _read_scores(path / RECORD)
-        else:
-            check_new_folder(path)
-            self._scores = {}
-            self._write()
+        record = _read_record(path)
+        self._scorer = digest(inspect.getsource(sampling) + inspect.getsource(scoring))
+        self._scores = record.get("scores", {}) if record.get("scorer", self._scorer) == self._scorer else {}
+        self._origins = record.get("origins", {})
 
-    def run_path(self, variant: Variant, seed: int) -> Path:
-        return self._path / variant.folder / f"seed-{seed}"
+    def claim(self, runs: Sequence[tuple[Variant, int]]) -> None:
+        """Refuse now, and not hours later, a variant that cannot run or that differs from its started runs."""
+        origins = {}
+        for variant, _ in runs:
+            if variant.folder not in origins:
+                with blaming(variant.name):
+                    origins[variant.folder] = find_origins(variant.recipe)
+        self._write()
+        for variant, seed in runs:
+            RunFolder(self._run_path(variant, seed)).claim(seeded(variant.recipe, seed))
+        stale = [
+            f"{self._path / folder}: {', '.join(changes)}"
+            for folder, new in origins.items()
+            if (changes := changed(self._origins.get(folder, {}), new))
+            and any(RunFolder(run).started for run in (self._path / folder).glob("seed-*"))
+        ]
+        if stale:
+            raise AuroraError(
+                "These runs were trained before a change. Undo it, delete their folders to train them again, or choose "
+                "another output.\n  " + "\n  ".join(stale)
+            )
+        self._origins |= origins
+        self._write()
 
     def scores(self, variant: Variant, seed: int) -> dict[str, float]:
         """Train and score as far as that is not done. A score is kept under a hash of all that decides it."""
-        recipe, path = seeded(variant.recipe, seed), self.run_path(variant, seed)
+        recipe, path = seeded(variant.recipe, seed), self._run_path(variant, seed)
         text = recipe.model.text
         shared = self._encoder(text, recipe.data.text_tokens) if text and not text.stored else None
-        if pretrain(recipe, path, shared).preempted:
+        with blaming(variant.name):
+            outcome = pretrain(recipe, path, shared)
+        if outcome.preempted:
             raise Preempted(f"Stopped and saved in {variant.name}, seed {seed}. The same call resumes.")
         model = load_model(path / "model")
         settings = [model.fingerprint, model.config, variant.sampling, self._baseline.data, self._batches]
-        key = hashlib.sha256(json.dumps(settings, default=_changed_fields).encode()).hexdigest()
+        key = digest(json.dumps(settings, default=_changed_fields))
         if key not in self._scores:
             weights = Parts(model.network, trainable(model.config, recipe.train_only)).weights.params
             batches = self._windows(model.config, shared or model.text_encoder)
-            found = score(model.network, variant.sampling, batches)
+            found = scoring.score(model.network, variant.sampling, batches)
             self._scores[key] = {"parameters": sum(array.size for array in weights.values()), **found}
             self._write()
         return self._scores[key]
+
+    def _run_path(self, variant: Variant, seed: int) -> Path:
+        return self._path / variant.folder / f"seed-{seed}"
 
     def _make_windows(self, config: AuroraConfig, encoder: data.TextEncoder | None) -> list[Batch]:
         return data.validation_batches(
@@ -116,8 +141,9 @@ class _Study:
         )
 
     def _write(self) -> None:
+        content = {"origins": self._origins, "scorer": self._scorer, "scores": self._scores}
         with atomic_path(self._path / RECORD) as draft:
-            write_json(draft, {"format": FORMAT, "version": VERSION, "scores": self._scores})
+            write_json(draft, {"format": FORMAT, "version": VERSION, **content})
 
 
 def _remembering_encoder(config: TextConfig, tokens: int) -> data.TextEncoder:
@@ -130,9 +156,13 @@ def _changed_fields(settings: Any) -> dict[str, Any]:
     return {item.name: value for item in fields if (value := getattr(settings, item.name)) != item.default}
 
 
-def _read_scores(path: Path) -> dict[str, dict[str, float]]:
+def _read_record(folder: Path) -> dict[str, Any]:
+    """Empty for a new study."""
+    if not (path := folder / RECORD).exists():
+        check_new_folder(folder)
+        return {}
     record = read_json(path, "an ablation")
     if record.get("format") != FORMAT or not isinstance(record.get("scores"), dict):
         raise AuroraError(f"{path} was not written by aurora-jax ablate. Choose another folder.")
     check_version(path, record.get("version"), VERSION)
-    return record["scores"]
+    return record

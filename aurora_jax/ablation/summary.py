@@ -14,7 +14,8 @@ def summarise(scores: pd.DataFrame) -> pd.DataFrame:
     """Each score's mean and standard deviation over seeds, for the rows that `ablate` returns.
 
     `change` is the CRPS against the baseline's, in percent, and `change_low` and `change_high` its 95% interval:
-    Student's, on the differences between runs of one seed, since those saw the same windows.
+    Student's, on the differences between runs of one seed, since those saw the same windows. A variant has "no effect"
+    if each seed gives the baseline's very score, which means that nothing reads its setting.
     """
     diverged = ~np.isfinite(scores.crps).groupby(scores.variant).all()
     scores = scores.replace(np.inf, np.nan)
@@ -31,7 +32,9 @@ def summarise(scores: pd.DataFrame) -> pd.DataFrame:
     table["change_low"], table["change_high"] = table.change - margin, table.change + margin
     verdicts = {
         "": table.index == BASELINE,
-        "diverged": table.change.isna(),
+        "diverged": table.crps.isna(),
+        "baseline diverged": table.change.isna(),
+        "no effect": (changes == 0).all(),
         "needs more seeds": margin.isna(),
         "worse": table.change_low > 0,
         "better": table.change_high < 0,

@@ -1,8 +1,9 @@
 """Variants: named changes to a recipe, or to how its model is sampled."""
 
+import contextlib
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,12 +11,12 @@ from typing import Any, NamedTuple
 from aurora_jax import sampling
 from aurora_jax.engine import Compute
 from aurora_jax.errors import AuroraError
-from aurora_jax.nn.fusion import find_fusion
 from aurora_jax.training.parsing import build
 from aurora_jax.training.recipe import Recipe, nested, read_toml, vary
 
 BASELINE = "baseline"
 MAX_NAME = 60
+SECTIONS = ("model", "objective", "data", "optimizer", "run", "sampling")
 
 Changes = Mapping[str, Mapping[str, Any]]
 """For each variant's name, its settings: {"no text": {"model.text": False}}. They may be nested or dotted."""
@@ -53,7 +54,6 @@ def read_variants(path: str | Path) -> Changes:
 def plan(recipe: Recipe, changes: Changes) -> list[Variant]:
     """The baseline and then each variant, all checked before anything is trained."""
     recipe = vary(recipe, {"data": {"same_windows": True}})
-    find_fusion(recipe.model.fusion)
     variants, names = [Variant(BASELINE, recipe, Sampling(), BASELINE)], {BASELINE: BASELINE}
     for name, change in changes.items():
         folder = "-".join(re.findall(r"[^\W_]+", name.casefold()))
@@ -62,15 +62,22 @@ def plan(recipe: Recipe, changes: Changes) -> list[Variant]:
         if folder in names:
             raise AuroraError(f"The variant {name!r} is named too much like {names[folder]!r}. Rename it.")
         names[folder] = name
-        try:
+        with blaming(name):
             varied, sampled = _apply(recipe, change)
-        except AuroraError as error:
-            raise AuroraError(f"In the variant {name!r}: {error}") from error
         alike = [variant for variant in variants if variant.recipe == varied]
         if twin := next((variant for variant in alike if variant.sampling == sampled), None):
             raise AuroraError(f"The variant {name!r} changes nothing from {twin.name!r}.")
         variants.append(Variant(name, varied, sampled, alike[0].folder if alike else folder))
     return variants
+
+
+@contextlib.contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Add a variant's name to any mistake."""
+    try:
+        yield
+    except AuroraError as error:
+        raise AuroraError(f"In the variant {name!r}: {error}") from error
 
 
 def seeded(recipe: Recipe, seed: int) -> Recipe:
@@ -82,9 +89,19 @@ def _apply(recipe: Recipe, change: Any) -> tuple[Recipe, Sampling]:
     if not isinstance(change, Mapping):
         raise AuroraError(f"expected a table of settings, such as model.text = false, not {change!r}.")
     table = nested(change)
+    if unknown := sorted(table.keys() - set(SECTIONS)):
+        raise AuroraError(
+            f"{unknown[0]!r} is not a section that can be varied. Under the variant's name, write settings such as "
+            f"model.text = false, which begin with one of: {', '.join(SECTIONS)}."
+        )
+    if isinstance(table.get("model"), dict) and "preset" in table["model"]:
+        raise AuroraError("model.preset cannot be varied. Give the sizes that differ, such as model.width.")
     sampled = build(Sampling, table.pop("sampling", {}), "sampling")
     varied = vary(recipe, table)
     if varied.run.seed != recipe.run.seed:
         raise AuroraError("run.seed cannot be varied: every variant runs with each of the seeds.")
-    find_fusion(varied.model.fusion)
+    if varied.run.keep_best != recipe.run.keep_best:
+        raise AuroraError("run.keep_best cannot be varied: it chooses weights on the windows that are scored.")
+    if varied.data.corpus and varied.data.holdout < recipe.data.holdout:
+        raise AuroraError("data.holdout cannot be below the baseline's: it would train on the windows that are scored.")
     return varied, sampled

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,13 +8,14 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from aurora_jax.ablation import ablate, read_variants, scoring, study, summarise
+from aurora_jax.ablation import ablate, origins, read_variants, scoring, study, summarise
 from aurora_jax.ablation.summary import SCORES, as_markdown
 from aurora_jax.ablation.variants import Sampling, plan
 from aurora_jax.cli import main
 from aurora_jax.errors import AuroraError
+from aurora_jax.history import History
 from aurora_jax.model import load_model
-from aurora_jax.nn import Inputs, Text, fusion
+from aurora_jax.nn import Fusion, Inputs, Text, fusion, register_fusion
 from aurora_jax.objective import Batch
 from aurora_jax.plotting.ablation import plot_ablation
 from aurora_jax.training import data
@@ -21,6 +23,7 @@ from aurora_jax.training.recipe import read_recipe
 
 TRAIN = Path(__file__).parents[2] / "train"
 SMOKE = TRAIN / "recipes/smoke.toml"
+BARE = ["model.vision=false", "model.flow_start=gaussian"]
 
 PLUGIN = """
 from flax import nnx
@@ -54,6 +57,11 @@ def test_the_shipped_variants_are_valid_and_those_of_sampling_train_nothing():
         ({"a": {"model.fusion": "sum"}}, "In the variant 'a': There is no fusion 'sum'"),
         ({"a": {"sampling": {"flow_steps": 1}}}, "flow_steps must be"),
         ({"a": {"run.seed": 4}}, "run.seed cannot be varied"),
+        ({"a": {"run.keep_best": True}}, "chooses weights on the windows that are scored"),
+        ({"a": {"data": {"corpus": "c", "holdout": 0}}}, "would train on the windows that are scored"),
+        ({"a": {"model.preset": "mini"}}, "Give the sizes that differ"),
+        ({"a": {"sampler.solver": "euler"}}, "'sampler' is not a section.*run, sampling"),
+        ({"a": {"model.train_only": ["guidance"]}}, "In the variant 'a': model.train_only names 'guidance'"),
         ({"a": {"model.metric": True}}, "'a' changes nothing from 'baseline'"),
         ({"a": "model.text=false"}, "expected a table of settings"),
         ({"Baseline": {"model.metric": False}}, "named too much like 'baseline'"),
@@ -62,7 +70,7 @@ def test_the_shipped_variants_are_valid_and_those_of_sampling_train_nothing():
 )
 def test_a_bad_variant_is_refused_before_anything_is_written(variants, message, tmp_path):
     with pytest.raises(AuroraError, match=message):
-        ablate(read_recipe(SMOKE), variants, tmp_path / "out")
+        ablate(read_recipe(SMOKE, BARE), variants, tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 
@@ -75,6 +83,45 @@ def test_repeated_seeds_a_foreign_folder_and_a_newer_format_are_refused(tmp_path
     (tmp_path / "ablation.json").write_text(json.dumps({"format": study.FORMAT, "version": 2, "scores": {}}))
     with pytest.raises(AuroraError, match="version 2 is newer"):
         ablate(read_recipe(SMOKE), {}, tmp_path)
+
+
+def test_runs_from_before_an_edit_are_refused_and_the_others_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(fusion, "_registered", {})
+    monkeypatch.setattr(study._Study, "scores", lambda *_: {})
+
+    def resume(gain):
+        register_fusion("mine")(type("Mine", (Fusion,), {"__call__": lambda self, x, *_: gain * x}))
+        return ablate(read_recipe(SMOKE, BARE), {"mine": {"model.fusion": "mine"}}, tmp_path, seeds=[0])
+
+    resume(2)
+    for run in tmp_path.glob("*/seed-0"):
+        (run / "model").mkdir()
+        (run / "model/config.json").touch()
+    with pytest.raises(AuroraError, match="mine: the code of the network or its loss") as refusal:
+        resume(3)
+    assert "baseline:" not in str(refusal.value)
+    shutil.rmtree(tmp_path / "mine")
+    assert resume(3).variant.tolist() == ["baseline", "mine"]
+
+
+def test_another_corpus_is_a_change_but_another_release_is_not(tmp_path, monkeypatch):
+    def found(name, length, release):
+        data.write_corpus(tmp_path / name, [data.Source("a", [History(np.arange(length))])])
+        monkeypatch.setattr(origins, "version", lambda _: release)
+        monkeypatch.setattr(origins, "_traced", lambda _: release)
+        return origins.find_origins(read_recipe(SMOKE, [f"data.corpus={tmp_path / name}"]))
+
+    first = found("a", 50, "1")
+    assert origins.changed(first, found("b", 50, "2")) == origins.changed({}, first) == []
+    assert origins.changed(first, found("c", 60, "2")) == ["the corpus"]
+
+
+@pytest.mark.parametrize(("record", "kept"), [({}, True), ({"scorer": "other code"}, False)])
+def test_scores_are_dropped_only_if_other_code_made_them(tmp_path, record, kept):
+    content = {"format": study.FORMAT, "version": 1, "scores": {"key": {}}, **record}
+    (tmp_path / "ablation.json").write_text(json.dumps(content))
+    study._Study(None, tmp_path, 1).claim([])
+    assert bool(json.loads((tmp_path / "ablation.json").read_text())["scores"]) == kept
 
 
 def test_a_model_without_text_meets_the_same_windows(tiny_model):
@@ -120,6 +167,11 @@ def test_differences_are_paired_by_seed():
     assert summary.crps_sd["baseline"] == pytest.approx(0.2)
 
 
+def test_an_unread_setting_and_a_lost_baseline_are_not_called_noise():
+    assert summarise(scores(baseline=[1.0, 1.1], unread=[1.0, 1.1])).verdict[1] == "no effect"
+    assert summarise(scores(baseline=[1.0, np.inf], sound=[1.0, 1.1])).verdict[1] == "baseline diverged"
+
+
 def test_one_seed_settles_nothing_and_names_stay_text():
     summary = summarise(scores(baseline=[1.0], **{"a|$b^$": [2.0]}))
     assert summary.verdict.tolist() == ["", "needs more seeds"]
@@ -162,7 +214,7 @@ def test_every_design_trains_and_the_command_resumes(tiny_model, tmp_path, capsy
         model = load_model(output / name / "seed-5/model")
         assert np.isfinite(model.generate(np.sin(np.arange(96.0))[None], num_samples=2)).all()
 
-    monkeypatch.setattr(study, "score", None)
+    monkeypatch.setattr(scoring, "score", None)
     assert main(arguments) == 0
     assert capsys.readouterr().out == table
     assert main([*arguments, "--set", "run.steps=3"]) == 2

@@ -1,0 +1,62 @@
+"""What decides a run besides its recipe, as digests, so that a study never mixes runs from before and after an edit."""
+
+import hashlib
+import re
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+
+from aurora_jax import objective
+from aurora_jax.nn import AuroraNetwork, Text
+from aurora_jax.training import data
+from aurora_jax.training.data.corpus import MANIFEST
+from aurora_jax.training.first_weights import checked_source
+from aurora_jax.training.recipe import Recipe
+
+Origins = dict[str, str]
+
+_CODE = "the code of the network or its loss"
+
+
+def find_origins(recipe: Recipe) -> Origins:
+    """This traces the network, so a mistake in it is raised here, before anything is compiled."""
+    source = checked_source(recipe)
+    found = {_CODE: digest(_traced(recipe)), "releases": " ".join(map(version, ("aurora-jax", "jax", "flax")))}
+    if source:
+        found["model.init"] = source.fingerprint
+    if recipe.data.corpus:
+        data.Corpus(recipe.data.corpus)
+        found["the corpus"] = digest(Path(recipe.data.corpus, MANIFEST).expanduser().read_text())
+    return found
+
+
+def changed(old: Origins, new: Origins) -> list[str]:
+    """What differs. Another release may trace the same code otherwise, so across releases the code is not judged."""
+    unjudged = {"releases"} if old.get("releases") == new["releases"] else {"releases", _CODE}
+    return sorted(name for name in (old.keys() & new.keys()) - unjudged if old[name] != new[name])
+
+
+def digest(text: str) -> str:
+    """A SHA-256 in hexadecimal."""
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _traced(recipe: Recipe) -> str:
+    """The operations that make the first weights, a forecast and the loss. Code that a design never runs is absent."""
+    config, bucket = recipe.model, max(recipe.data.buckets, key=lambda bucket: bucket.context)
+    batch = data.collate([data.Window(np.arange(2.0), np.ones(1), 2)] * 3, config, bucket)
+    if config.text:
+        text = Text(np.zeros((3, 5, config.text.width), np.float32), np.ones((3, 5), bool))
+        batch = batch._replace(inputs=batch.inputs._replace(text=text))
+
+    def program(key: jax.Array, batch: objective.Batch) -> Any:
+        network = AuroraNetwork(config, nnx.Rngs(key))
+        return network(batch.inputs, bucket.future), objective.loss(network, batch, key, recipe.objective)
+
+    traced = jax.make_jaxpr(program)(jax.eval_shape(jax.random.key, 0), batch)
+    constants = [np.asarray(constant).tolist() for constant in traced.consts]
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", f"{traced} {constants}")
