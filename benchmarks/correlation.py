@@ -1,0 +1,150 @@
+"""Run the correlation experiments that have no stored result, and rewrite the tables of docs/correlation.md.
+
+python benchmarks/correlation.py --data DATA [--backbones NAME ...] [--datasets NAME ...] [--again] [--cache DIR]
+"""
+
+import dataclasses
+import itertools
+import tempfile
+import time
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+import pandas as pd
+import tyro
+from backbone_cache import CachedBackbone
+from pages import markdown, read_records, rewrite_page, write_records
+
+from aurora_jax.evaluation.datasets import find_file
+from aurora_jax.evaluation.suites import find_dataset
+from aurora_jax.tables import to_series
+from cora_jax import CoraPipeline, FitConfig, load_backbone
+
+RESULTS = Path(__file__).parent / "correlation.json"
+PAGE = Path(__file__).parents[1] / "docs" / "correlation.md"
+
+HORIZON, SHARE = 96, 0.05
+STRIDES = {"ETTh1": 25, "ETTh2": 25, "ETTm2": 97, "Weather": 97}
+BACKBONES = {"mini": "mini", "bolt": "amazon/chronos-bolt-tiny"}
+ADAPTERS = {"correlation-no-mixing": "Adapter, mixing off", "correlation": "Adapter"}
+BOLT_CONTEXT = 528
+
+
+class Problem(NamedTuple):
+    """A table with a row for every step, the rows at which its validation and test parts start, and its context."""
+
+    frame: pd.DataFrame
+    validation: int
+    test: int
+    context: int
+
+
+def load(data: Path, name: str, backbone: str) -> Problem:
+    """Read a data set as any user's table is read, and split it at the dates of the protocol's rows."""
+    dataset = find_dataset("ltsf", name)
+    frame = pd.read_csv(find_file(data, dataset), parse_dates=["date"])[: dataset.rows]
+    train, validation, test = dataset.split
+    rows = (train, train + validation) if train > 1 else (int(train * len(frame)), len(frame) - int(test * len(frame)))
+    table = to_series(frame, target="all")
+    dates = table[0].timestamps(range(len(table[0])))
+    regular = pd.DataFrame({"date": dates, **{series.target: series.values for series in table}})
+    borders = dates.get_indexer(frame["date"][list(rows)]).tolist()
+    return Problem(regular, *borders, BOLT_CONTEXT if backbone == "bolt" else dataset.context_length)
+
+
+def run(problem: Problem, backbone: CachedBackbone, adapter: str, stride: int, picture: bool) -> dict:
+    """Fit on the training and validation rows, and score the test rows in deviations of the training rows."""
+    frame, validation, test, context = problem
+    windows = round(SHARE * (validation - context - HORIZON + 1))
+    cora = CoraPipeline.fit(
+        frame[:test],
+        backbone,
+        target="all",
+        prediction_length=HORIZON,
+        context_length=context,
+        adapter=adapter,
+        training=FitConfig(holdout=1 - validation / test, max_windows=windows),
+    )
+    if picture:
+        cora.plot_explanation().savefig(PAGE.with_suffix(".png"), dpi=90)
+    # The protocol's windows begin at the first test row, and a backtest counts back from the last row.
+    cutoffs = range(test, len(frame) - HORIZON + 1, stride)
+    result = cora.backtest(frame[: cutoffs[-1] + HORIZON], windows=len(cutoffs), stride=stride, keep=None)
+    assert result.forecasts["cutoff"].unique().tolist() == list(cutoffs)
+
+    deviations, scores = frame[:validation].std(ddof=0, numeric_only=True).to_numpy(), {}
+    for model, rows in result.by_series.groupby("model"):
+        columns = {"mse": rows["mse"] / deviations**2, "coverage": rows["coverage"]}
+        columns |= {metric: rows[metric] / deviations for metric in ("mae", "crps")}
+        scores[model] = {metric: column.mean() for metric, column in columns.items()}
+        scores[model]["coverage_range"] = [rows["coverage"].min(), rows["coverage"].max()]
+    description = cora.fitted.description
+    fit = {**dataclasses.asdict(description.report), "widening": description.widening}
+    return {
+        "weights": backbone.fingerprint[:12],
+        "context": context,
+        "windows": len(cutoffs),
+        "scores": scores,
+        "fit": fit,
+    }
+
+
+def table(records: dict[tuple[str, str, str], dict], backbone: str) -> str:
+    """One backbone's scores. A data set that lacks a result shows as a dash, and is left out of the means."""
+    names = [name for name in STRIDES if all((backbone, name, adapter) in records for adapter in ADAPTERS)]
+    if not names:
+        return "Not run."
+    lines, errors = [], []
+    rows = [("Backbone alone", "correlation", "backbone"), *((label, key, "cora") for key, label in ADAPTERS.items())]
+    for label, adapter, model in rows:
+        scores = {name: records[backbone, name, adapter]["scores"][model] for name in names}
+        means = {key: fmean(own[key] for own in scores.values()) for key in ("mse", "mae", "crps", "coverage")}
+        errors.append(means["mse"])
+        each = [f"{scores[name]['mse']:.3f}" if name in scores else "-" for name in STRIDES]
+        change = f"{errors[-1] / errors[0] - 1:+.1%}" * (model == "cora")
+        others = f"{means['mae']:.3f}", f"{means['crps']:.3f}", f"{means['coverage']:.0%}"
+        lines.append([label, *each, f"{errors[-1]:.3f}", change, *others])
+    return markdown(["", *STRIDES, "Mean", "Change", "MAE", "CRPS", "80% covers"], lines)
+
+
+def stored() -> dict[tuple[str, str, str], dict]:
+    """The results so far, by backbone, data set and adapter."""
+    return {(record["backbone"], record["data"], record["adapter"]): record for record in read_records(RESULTS)}
+
+
+def main(
+    data: Path,
+    backbones: tuple[str, ...] = tuple(BACKBONES),
+    datasets: tuple[str, ...] = tuple(STRIDES),
+    again: bool = False,
+    cache: Path | None = None,
+) -> None:
+    """Run experiments, saving after each.
+
+    Args:
+        data: A folder that holds the benchmarks' files, at any depth.
+        backbones: Any of mini and bolt.
+        datasets: The data sets to run.
+        again: Also run those that have a result.
+        cache: A folder in which to keep the backbones' outputs between calls.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        for source, name in itertools.product(backbones, datasets):
+            backbone = CachedBackbone(load_backbone(BACKBONES[source]), cache or Path(scratch))
+            for adapter in ADAPTERS:
+                if (source, name, adapter) in stored() and not again:
+                    continue
+                start, key = time.process_time(), {"backbone": source, "data": name, "adapter": adapter}
+                picture = (source, name, adapter) == ("mini", "ETTh1", "correlation")
+                record = key | run(load(data, name, source), backbone, adapter, STRIDES[name], picture)
+                errors = ", ".join(f"{model} {scores['mse']:.4f}" for model, scores in record["scores"].items())
+                print(
+                    f"{source} {name} {adapter}: MSE of {errors} ({time.process_time() - start:.0f} CPU-s)", flush=True
+                )
+                write_records(RESULTS, (stored() | {(source, name, adapter): record}).values())
+    rewrite_page(PAGE, {name: table(stored(), name) for name in BACKBONES})
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
