@@ -73,13 +73,22 @@ def model(name, **changes):
     return {"forecast": cases.model_forecast(name), "fingerprint": load_model(name).fingerprint}
 
 
-def adapter(name, backbone, **options):
+def fit(name, backbone, **options):
     settings = {"target": "sales", "prediction_length": cases.HORIZON, "context_length": 28} | options
     encoders = EncoderConfig("inputs/text", "inputs/image")
     cora = CoraPipeline.fit(cases.shops(), backbone, training=FitConfig(steps=200), encoders=encoders, **settings)
     cora.save_pretrained(name)
     make_relative(Path(name).glob("*.json"))
-    return {"forecast": cases.adapter_forecast(name), "weights": cora.covariate_weights}
+    return cora
+
+
+def adapter(name, **options):
+    return {"weights": fit(name, **options).covariate_weights, "forecast": cases.adapter_forecast(name)}
+
+
+def correlation(name):
+    cora = fit(name, "inputs/bolt", target=["sales", "orders"], adapter="correlation")
+    return {"correlations": cora.correlations.to_numpy(), "forecast": cases.adapter_forecast(name)}
 
 
 def corpus(name):
@@ -105,6 +114,13 @@ def run(name):
     fingerprint = load_latest(name).fingerprint
     pack(name)
     return {"step": int(first.name), "fingerprint": fingerprint, "forecast": forecast}
+
+
+def ablation(name):
+    scores = cases.ablation_scores(name)
+    for folder in [*Path(name).glob("*/*/checkpoints"), *Path(name).glob("*/*/tensorboard")]:
+        shutil.rmtree(folder)
+    return {"scores": scores}
 
 
 def pack(name):
@@ -149,8 +165,10 @@ MAKERS = {
     "adapter-default-v1": functools.partial(adapter, backbone="model-v1", **COVARIATES),
     "adapter-paper-v1": functools.partial(adapter, backbone="inputs/bolt", adapter="paper", **COVARIATES),
     "adapter-mini-v1": functools.partial(adapter, backbone="mini", future_covariates=["price", "offer"]),
+    "correlation-v1": correlation,
     "run-adamw-v1": run,
     "run-muon-v1": run,
+    "ablation-v1": ablation,
     "export-v1": export,
     "results-v1": results,
 }

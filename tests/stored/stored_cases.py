@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from aurora_jax import load_model
+from aurora_jax.ablation import ablate
 from aurora_jax.cli import main
 from aurora_jax.export import ExportedForecaster
 from aurora_jax.history import History
+from aurora_jax.training.recipe import read_recipe
 from cora_jax import CoraPipeline
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -43,6 +45,11 @@ def exported_forecast(folder):
 
 def pretrain(run):
     return main(["pretrain", "--recipe", f"inputs/{run}.toml", "--output", run])
+
+
+def ablation_scores(folder):
+    scores = ablate(read_recipe("inputs/run-muon-v1.toml"), {"Euler": {"sampling.solver": "euler"}}, folder, [0], 64)
+    return scores[["crps", "coverage"]].to_numpy()
 
 
 def evaluate(results, horizon):

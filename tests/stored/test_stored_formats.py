@@ -11,6 +11,7 @@ import pytest
 import stored_cases as cases
 
 from aurora_jax import AuroraError, load_model
+from aurora_jax.ablation import origins
 from aurora_jax.evaluation.results import read_results
 from aurora_jax.export import ExportedForecaster
 from aurora_jax.training.data.corpus import Corpus
@@ -19,10 +20,13 @@ from cora_jax import CoraPipeline
 
 # The fixtures' series have a deviation of about 5. This allows for other CPUs and versions of JAX, and nothing more.
 CLOSE = {"atol": 2e-3, "rtol": 0}
+SLOW = {"adapter-default-v1", "model-ablated-v1"}
 
 
 def fixtures(kind):
-    return pytest.mark.parametrize("name", sorted(path.stem for path in cases.FIXTURES.glob(f"expected/{kind}-*")))
+    names = sorted(path.stem for path in cases.FIXTURES.glob(f"expected/{kind}-*"))
+    assert names, kind
+    return pytest.mark.parametrize("name", [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW)) for n in names])
 
 
 def expected(name):
@@ -58,6 +62,12 @@ def test_an_adapter_gives_its_forecast_and_weights(name):
     assert CoraPipeline.from_pretrained(name).covariate_weights == pytest.approx(expected(name)["weights"])
 
 
+@fixtures("correlation")
+def test_a_correlation_adapter_gives_its_forecast_and_matrix(name):
+    np.testing.assert_allclose(cases.adapter_forecast(name), expected(name)["forecast"], **CLOSE)
+    np.testing.assert_allclose(CoraPipeline.from_pretrained(name).correlations, expected(name)["correlations"])
+
+
 @fixtures("corpus")
 def test_a_corpus_gives_its_series(name):
     found = {
@@ -80,6 +90,14 @@ def test_a_run_resumes_and_ends_where_it_would_have(name, capsys):
     np.testing.assert_allclose(cases.model_forecast(f"{name}/model"), expected(name)["forecast"], **CLOSE)
 
 
+@pytest.mark.slow
+@fixtures("ablation")
+def test_an_ablation_keeps_its_runs_and_gives_its_scores(name, monkeypatch):
+    monkeypatch.setattr(origins, "version", lambda package: "later")  # Within one release, edited code is refused.
+    np.testing.assert_allclose(cases.ablation_scores(name), expected(name)["scores"], **CLOSE)
+    assert not list(Path(name).rglob("checkpoints")), "A finished run was trained again."
+
+
 @fixtures("export")
 def test_an_exported_forecaster_gives_its_forecast(name):
     np.testing.assert_allclose(cases.exported_forecast(name), expected(name)["forecast"], **CLOSE)
@@ -98,6 +116,8 @@ def test_a_results_file_keeps_its_runs_and_takes_another(name):
     [
         ("model-v1/config.json", "format_version", load_model),
         ("adapter-default-v1/adapter.json", "format_version", CoraPipeline.from_pretrained),
+        ("correlation-v1/adapter.json", "format_version", CoraPipeline.from_pretrained),
+        ("ablation-v1/ablation.json", "version", cases.ablation_scores),
         ("export-v1/export.json", "format_version", ExportedForecaster),
         ("corpus-v1/corpus.json", "version", Corpus),
         ("run-muon-v1/run.json", "version", load_latest),
