@@ -17,6 +17,13 @@ from cora_jax.backbones import Backbone
 DESCRIPTION = "adapter.json"
 TENSORS = "adapter.safetensors"
 
+SUCCESSORS = {
+    "26ee066127849df8eeec77d048716a7490d9b0deba305b727f759c7aca2b9469": (  # mini, from 0.1.0 to 0.2.0
+        "2c2f787764b062e9e907c7e88cd785ed419287d747c5c200ed1c1a4a4c60b3fc"
+    ),
+}
+"""Released backbones, and today's weights that differ from them only in the text modules, which no adapter reads."""
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -33,7 +40,7 @@ class Identity:
 
     def check(self, backbone: Backbone) -> None:
         """Refuse a backbone with other weights."""
-        if backbone.fingerprint != self.fingerprint:
+        if backbone.fingerprint not in (self.fingerprint, SUCCESSORS.get(self.fingerprint)):
             raise AuroraError(
                 f"The adapter was fitted on the backbone {self.source!r} with the fingerprint {self.fingerprint[:12]}, "
                 f"but {backbone.source!r} has other weights ({backbone.fingerprint[:12]}). Use the first, or fit again."

@@ -74,3 +74,8 @@ def test_it_follows_an_announcement_and_passes_over_small_talk(mini):
     assert level("Orders are expected to jump from tomorrow.") > plain + 0.5
     assert level("Orders are expected to collapse from tomorrow.") < plain - 0.5
     assert abs(level("The canteen serves soup on Fridays.") - plain) < 0.15
+    report = (
+        "Between 2011 and 2014 the port's container throughput climbed by a third, according to its yearbook. Dredging "
+        "costs fell sharply in the same years, while two rival harbours lost business. A later audit praised the records."
+    )
+    assert abs(level(report) - plain) < 0.15
