@@ -76,6 +76,7 @@ def test_it_follows_an_announcement_and_passes_over_small_talk(mini):
     assert abs(level("The canteen serves soup on Fridays.") - plain) < 0.15
     report = (
         "Between 2011 and 2014 the port's container throughput climbed by a third, according to its yearbook. Dredging "
-        "costs fell sharply in the same years, while two rival harbours lost business. A later audit praised the records."
+        "costs fell sharply in the same years, while two rival harbours lost business. "
+        "A later audit praised the records."
     )
     assert abs(level(report) - plain) < 0.15
