@@ -16,6 +16,7 @@ from aurora_jax.model import Aurora
 from aurora_jax.tables import DECILES, Names
 from aurora_jax.tables.cells import listing
 from cora_jax.backbones import Backbone, load_backbone
+from cora_jax.backbones.aurora import AuroraBackbone
 from cora_jax.correlation import fitting as correlation
 from cora_jax.correlation.fitted import CorrelationFit
 from cora_jax.covariate import fitting as covariate
@@ -210,7 +211,8 @@ class CoraPipeline:
             stride: Steps between cutoffs. By default the horizon.
         """
         table, schema = self.fitted.read(df, **reading)
-        geometry, cutoffs = schema.geometry, backtest_cutoffs(table, schema, windows, stride)
+        tuned = self.backbone.model.seen if isinstance(self.backbone, AuroraBackbone) else {}
+        geometry, cutoffs = schema.geometry, backtest_cutoffs(table, schema, windows, stride, tuned)
         groups = np.repeat([series.group for series in table], [len(own) for own in cutoffs])
         scored = Windows(table, geometry, groups, np.concatenate(cutoffs))
         cells = [read_cells(table, column, geometry.horizon) for column in schema.covariates]

@@ -86,7 +86,8 @@ def unseen_cutoffs(
     chosen = strict if any(map(len, strict)) else lenient
     if not any(map(len, chosen)):
         raise AuroraError(
-            "No window lies after the rows that the model was trained on. Add later rows, or shorten the horizon."
+            "No window lies after the rows that the model was trained on. Add later rows, or shorten the horizon. "
+            "If this is another series than the model learned from, give it another id or target name."
         )
     if chosen is lenient:
         logger.warning(

@@ -76,8 +76,8 @@ def read_times(column: pd.Series, dayfirst: bool | None = None) -> Times:
 def _short_months(column: pd.Series) -> pd.Series | None:
     """Months written as 01/24 or 01.24, or stored as numbers such as 2024.10, spelled out."""
     text = column.map("{:.2f}".format).astype(TEXT) if column.dtype.kind == "f" else as_text(column)
-    if text.str.fullmatch(r"\d+\.(\d0|25|75)").all():  # Halves and quarters of numbered months.
-        return None
+    if text.str.fullmatch(r"\d+\.(\d0|25|75)").all() and not text.str.match(r"0\d").any():
+        return None  # Halves and quarters of numbered months.
     if text.str.fullmatch(r"(0?[1-9]|1[0-2])[./](1[3-9]|[2-6]\d)").all():
         return text.str.replace(r"[./]", "/20", regex=True)
     if column.dtype.kind == "f" and text.str.fullmatch(r"\d{4}\.(0[1-9]|1[0-2])").all():

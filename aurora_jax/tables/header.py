@@ -147,6 +147,11 @@ def _join_years(rows: Sequence[Sequence[str]]) -> list[Sequence[str]]:
         if not fiscal and all(re.fullmatch(YEAR, year) for year in years):  # Otherwise the columns are steps in order.
             for n, year in zip(parts, years, strict=True):
                 names[n] = f"{lower[n]} {year}"
+        elif (numbers := [int(re.findall(r"\d+", year)[0]) for year in years]) != sorted(numbers):
+            raise AuroraError(
+                f"The fiscal years across the header, from {years[0]!r} to {years[-1]!r}, do not ascend. "
+                "Put the oldest first, or give full dates."
+            )
         rows[index : index + 2] = [], names
         break
     return rows

@@ -55,12 +55,28 @@ def flatten_outline(frame: pd.DataFrame) -> pd.DataFrame:
         return frame
     if not (years | sums).any():
         return frame
+    _check_outline(labels, months, years)
     row = frame.index[(years | sums).to_numpy(bool)][0]
     logger.warning("Leaving out %s rows of totals, such as row %s.", (years | sums).sum(), row)
     frame = frame.copy()
     if years.iloc[0]:
         frame[labels.name] = labels + " " + labels.where(years).ffill()
     return frame[months.to_numpy(bool)]
+
+
+def _check_outline(labels: pd.Series, months: pd.Series, years: pd.Series) -> None:
+    """Refuse an outline whose months would be put in the wrong order."""
+    if years.iloc[0]:
+        steps = labels[months].map(month_number).astype(int).groupby(years.cumsum()[months]).diff()
+        if (steps.abs() == 11).any() and (steps.abs() == 1).any():
+            raise AuroraError(
+                f"Column {labels.name!r} holds fiscal years, such as {labels.iloc[0]!r}, which leave the calendar year "
+                "of each month open. Give full dates."
+            )
+    elif not labels[~months].str.extract(r"(\d{4})")[0].dropna().is_monotonic_increasing:
+        raise AuroraError(
+            f"The years in column {labels.name!r} do not ascend. Put the oldest first, or give full dates."
+        )
 
 
 def melt_time_across(frame: pd.DataFrame) -> pd.DataFrame:

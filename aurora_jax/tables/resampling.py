@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import re
+from collections.abc import Hashable
 from typing import Literal
 
 import numpy as np
@@ -24,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 Resample = Literal["sum", "mean", "count"] | None
 ENOUGH_READINGS = 0.8
+ENOUGH_AT_THE_ENDS = 0.95
+"""A series that starts or stops within a step would seem to jump there, and the forecast starts from its last step."""
 
 
 def combine_rows(
@@ -70,10 +73,9 @@ def combine_rows(
             values[empty] = 0
         elif readings and how == "sum":
             due = _floor(readings, starts.at(every_step + 1) - 1) - _floor(readings, starts.at(every_step) - 1)
-            short = np.bincount(slots[~np.isnan(cells)], minlength=len(owners)) < ENOUGH_READINGS * due
-            if count := np.count_nonzero(short & ~np.isnan(values)):
-                logger.warning("Totals of %r that lack over a fifth of their readings are missing (%s).", name, count)
-            values[short] = np.nan
+            _blank_short_totals(
+                values, np.bincount(slots[~np.isnan(cells)], minlength=len(owners)) / np.maximum(due, 1), owners, name
+            )
         result[name] = values
     if columns.text is not None:
         filled = ~is_missing(frame[columns.text])
@@ -85,6 +87,18 @@ def combine_rows(
     if clock.aware:
         utc, wall = (clock.to_utc(wall, offset), wall) if labels.wall else (utc, clock.to_wall(utc, offset))
     return result, Times(utc, wall, clock)
+
+
+def _blank_short_totals(totals: np.ndarray, shares: np.ndarray, owners: np.ndarray, name: Hashable) -> None:
+    """Make missing the totals that hold too small a share of their readings, and report all that lack any."""
+    known = np.flatnonzero(~np.isnan(totals))
+    ends = (np.diff(owners[known], prepend=-1) > 0) | (np.diff(owners[known], append=len(owners)) > 0)
+    short = shares[known] < np.where(ends, ENOUGH_AT_THE_ENDS, ENOUGH_READINGS)
+    totals[known[short]] = np.nan
+    if short.any():
+        logger.warning("Totals of %r that lack too many of their readings are missing (%s).", name, short.sum())
+    if count := np.count_nonzero(shares[known[~short]] < 1):
+        logger.warning("Totals of %r lack a few of their readings, and so run low (%s).", name, count)
 
 
 def _periods(freq: object, times: Times) -> tuple[Calendar, Calendar]:

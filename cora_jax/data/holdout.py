@@ -4,6 +4,7 @@ import numpy as np
 
 from aurora_jax.evaluation.windows import rolling_cutoffs, unseen_cutoffs
 from aurora_jax.jobs import check_count
+from aurora_jax.seen import Seen, seen_steps
 from aurora_jax.tables import Series, SeriesTable
 from cora_jax.data.calendar import moments
 from cora_jax.data.schema import Schema
@@ -11,8 +12,13 @@ from cora_jax.data.schema import Schema
 DEFAULT_WINDOWS = 20
 
 
-def backtest_cutoffs(table: SeriesTable, schema: Schema, windows: int | None, stride: int | None) -> list[np.ndarray]:
-    """For each series, the latest cutoffs that follow the fit's rows or, if there are none, its training rows."""
+def backtest_cutoffs(
+    table: SeriesTable, schema: Schema, windows: int | None, stride: int | None, tuned: Seen
+) -> list[np.ndarray]:
+    """For each series, the latest cutoffs that follow the fit's rows or, if there are none, its training rows.
+
+    The rows on which the backbone was `tuned` count as the fit's.
+    """
     for name, count in ("windows", windows), ("stride", stride):
         if count is not None:
             check_count(name, count)
@@ -23,7 +29,8 @@ def backtest_cutoffs(table: SeriesTable, schema: Schema, windows: int | None, st
     ]
     times = [moments(table, np.full(count, group), np.arange(count)) for group, count in enumerate(table.grid.lengths)]
     seen = [np.searchsorted(own, [schema.trained_until, schema.validated_until], side="right") for own in times]
-    return unseen_cutoffs(candidates, *np.repeat(seen, len(table.values), axis=0).T)
+    limits = np.maximum(np.repeat(seen, len(table.values), axis=0), [seen_steps(tuned, series) for series in table])
+    return unseen_cutoffs(candidates, *limits.T)
 
 
 def _with_context(series: Series, cutoffs: np.ndarray, context: int) -> np.ndarray:

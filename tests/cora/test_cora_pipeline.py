@@ -14,9 +14,11 @@ from planted import BOLT, CONTEXT, FITTED_DAYS, HORIZON, ROLES, cut, fit, shops
 from safetensors.numpy import load_file, save_file
 
 from aurora_jax import AuroraError
+from aurora_jax.seen import record
 from aurora_jax.weights.tensors import fingerprint, named_arrays
 from cora_jax import CoraPipeline, load_backbone
 from cora_jax.cli import main
+from cora_jax.data.holdout import backtest_cutoffs
 
 TABLE = shops()
 HISTORY, FUTURE = cut(TABLE)
@@ -187,6 +189,15 @@ def test_a_backtest_never_scores_rows_that_were_trained_on(cora, caplog):
     assert "validation rows" in caplog.text
     with pytest.raises(AuroraError, match="No window"):
         cora.backtest(cut(TABLE, 200)[0])
+
+
+def test_nor_rows_on_which_the_backbone_was_fine_tuned(untrained):
+    (table, schema), tuned = untrained.fitted.read(TABLE), {}
+    last = min(map(len, table)) - 2 * schema.geometry.horizon
+    for series in table:
+        record(tuned, series, last - 5, last)
+    assert min(map(min, backtest_cutoffs(table, schema, 1000, 1, {}))) < last
+    assert min(map(min, backtest_cutoffs(table, schema, 1000, 1, tuned))) == last
 
 
 def test_a_new_process_gives_the_same_forecast(files, forecast):

@@ -131,6 +131,20 @@ def test_fiscal_years_that_do_not(read):
     assert summary(read([[None, *MONTHS.year], ["Region", *APRIL_ON], ["North", *COUNT]])) == (COUNT, "24")
 
 
+def test_reports_that_would_be_read_out_of_order_are_refused(read):
+    fiscal, plain = (list(zip(names, COUNT, strict=True)) for names in (APRIL_ON, NAMES))
+    with pytest.raises(AuroraError, match="holds fiscal years, such as '2022'"):
+        read([HEADER, [2022, 78], *fiscal[:12], [2023, 222], *fiscal[12:]])
+    with pytest.raises(AuroraError, match="do not ascend"):
+        read([HEADER, *plain[12:], ["2023 Total", 222], *plain[:12], ["2022 Total", 78]])
+    with pytest.raises(AuroraError, match="from 'FY24' to 'FY23', do not ascend"):
+        read([[None, *["FY24"] * 12, *["FY23"] * 12], ["Region", *APRIL_ON], ["North", *COUNT]])
+
+
+def test_months_of_2025_are_not_quarter_steps(read):
+    assert summary(read([HEADER, *([f"{n:02}.25", n] for n in COUNT[:12])])) == (COUNT[:12], "2026-01-01")
+
+
 def test_headings_among_months_are_refused(read):
     block = list(zip(NAMES[:12], COUNT[:12], strict=True))
     with pytest.raises(AuroraError, match=r"'North' in row 2 .* is not a month"):

@@ -91,6 +91,14 @@ def test_an_outage_of_a_meter_is_missing_and_not_zero():
     np.testing.assert_array_equal(series.values, [24, 24, np.nan, np.nan, 24, 24, np.nan, 24, 24, 24])
 
 
+def test_a_short_last_total_is_missing_and_a_short_inner_one_is_reported(caplog):
+    days = readings(end="2023-12-31", freq="D").clip(upper=1)
+    days["2023-03-05"] = days["2023-12-26":] = np.nan
+    (series,) = to_series(days, freq="MS", resample="sum")
+    np.testing.assert_array_equal(series.values, [31, 28, 30, 30, 31, 30, 31, 31, 30, 31, 30, np.nan])
+    assert "and so run low (1)" in caplog.text
+
+
 def test_the_ids_and_notes_of_a_long_table_are_kept():
     days = pd.date_range("2024-01-01", "2024-03-31")
     frame = pd.concat([pd.DataFrame({"store": name, "date": days, "n": 1.0, "note": ""}) for name in "ab"])
