@@ -10,7 +10,7 @@ from statistics import fmean, geometric_mean
 
 import tyro
 from accuracy_plan import BOLT, CHRONOS_2, RESULTS, ROWS
-from speed_page import replace_block, table
+from pages import markdown, rewrite_page
 from tqdm import tqdm
 
 from aurora_jax.evaluation import Run, evaluate
@@ -59,7 +59,7 @@ def suite_table(records: Sequence[dict], model: str, suite: str) -> str:
         best = min(record["scores"][first] for record in found if record)
         cells = [_cell(record["scores"], first, second, best) if record else "-" for record in found]
         lines.append([run.dataset, run.horizon, run.stride, next(filter(None, found))["windows"], *cells])
-    return f"{TITLES[first]} / {TITLES[second]}:\n\n{table(header, lines)}"
+    return f"{TITLES[first]} / {TITLES[second]}:\n\n{markdown(header, lines)}"
 
 
 def summary_table(records: Sequence[dict], model: str) -> str:
@@ -77,7 +77,7 @@ def summary_table(records: Sequence[dict], model: str) -> str:
             cells.append(f"{ratio:.2f} ({fmean(own['scores']['coverage'] for own, _ in pairs):.0%})")
         lines.append([f"`{suite}`", TITLES[metric], len(runs), *cells])
     header = ["Suite", "Score", "Rows", "Seasonal naive", "Chronos-Bolt tiny", "Chronos-2", f"`{model}`"]
-    return table(header, lines)
+    return markdown(header, lines, 2)
 
 
 def provenance(records: Sequence[dict], model: str) -> str:
@@ -92,7 +92,7 @@ def provenance(records: Sequence[dict], model: str) -> str:
         for name in (BOLT, CHRONOS_2, model)
         if (record := latest.get(name))
     ]
-    return table(["Model", "Weights hash or Hub revision", "Versions"], lines)
+    return markdown(["Model", "Weights hash or Hub revision", "Versions"], lines, 3)
 
 
 def _cell(scores: dict, first: str, second: str, best: float) -> str:
@@ -115,8 +115,7 @@ def main(data: Path | None = None, model: str = "mini", results: Path = RESULTS,
     records = read_results(results)
     tables = {suite: suite_table(records, model, suite) for suite in METRICS}
     tables |= {"summary": summary_table(records, model), "provenance": provenance(records, model)}
-    for name, text in tables.items():
-        replace_block(page, name, text)
+    rewrite_page(page, tables)
     print(tables["summary"])
 
 

@@ -19,16 +19,16 @@ def write_records(path: Path, records: Iterable[dict]) -> None:
         draft.write_text("[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n")
 
 
-def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """A table whose columns after the first are aligned right."""
-    lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def markdown(header: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> str:
+    """A table with the columns after its `labels` aligned right, or nothing if there are no rows."""
+    lines = [header, ["---"] * labels + ["---:"] * (len(header) - labels), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines) if lines[2:] else ""
 
 
 def rewrite_page(path: Path, tables: Mapping[str, str]) -> None:
-    """Replace what stands between each pair of markers by the table of that name."""
+    """Put each table between the markers `<!-- name -->` and `<!-- /name -->`."""
     page = re.sub(
-        r"(<!-- (\w+) -->\n).*?(<!-- /\2 -->)",
+        rf"(<!-- ({'|'.join(tables)}) -->\n).*?(<!-- /\2 -->)",
         lambda match: f"{match[1]}{tables[match[2]]}\n{match[3]}",
         path.read_text(encoding="utf-8"),
         flags=re.DOTALL,

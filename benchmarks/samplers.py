@@ -13,7 +13,8 @@ from typing import NamedTuple
 import jax
 import numpy as np
 import tyro
-from speed_page import PAGE, replace_block, table
+from pages import markdown, rewrite_page
+from speed_page import PAGE
 
 from aurora_jax import Aurora, batching, inference, load_model, sampling
 from aurora_jax.forecaster import Forecaster, floored, summarise
@@ -159,7 +160,7 @@ def main(
         print(*rows[-1], sep="\t", flush=True)
     header = ["Solver", "Calls", "Noise", "CRPS", "80% interval covers", "Samples' error", "Noise of the mean"]
     origin = f"`{model}` (weights `{aurora.fingerprint[:12]}`), {len(windows.jobs)} windows, {SAMPLES} samples."
-    replace_block(page, "samplers", f"{origin}\n\n{table(header, rows)}")
+    rewrite_page(page, {"samplers": f"{origin}\n\n{markdown(header, rows)}"})
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
 """The tables and the plot of docs/performance.md, from the figures that speed.py gathers."""
 
 import json
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pages import markdown, rewrite_page
 from speed_cases import GROWTH, WORKLOADS
 
 from aurora_jax.files import atomic_path
@@ -45,23 +45,8 @@ def rewrite(page: Path, device: str, fresh: Results) -> str:
     text = "\n\n".join([hardware(results), *measured])
     if forecasts(results):
         plot(results, picture)
-    replace_block(page, device, text)
+    rewrite_page(page, {device: text})
     return text
-
-
-def replace_block(page: Path, name: str, text: str) -> None:
-    """Replace what stands between `<!-- table: name -->` and `<!-- end -->`."""
-    block = re.compile(rf"(<!-- table: {name} -->\n).*?(<!-- end -->)", re.DOTALL)
-    with atomic_path(page) as draft:
-        draft.write_text(block.sub(lambda match: f"{match[1]}{text}\n{match[2]}", page.read_text()))
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Markdown, or nothing if there are no rows."""
-    rows = list(rows)
-    return (
-        "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows)) if rows else ""
-    )
 
 
 def hardware(results: Results) -> str:
@@ -84,7 +69,7 @@ def forecasts(results: Results) -> str:
                     share = f"{found['operations'] / found['warm'] / (peak['operations'] / peak['warm']):.0%}"
                 rows.append([name, title, f"{found['warm']:.3g}", _multiple(results, name, found), share])
     note = f"\n\nThe matrix peak is {peak['operations'] / peak['warm'] / 1e9:,.0f} GFLOP/s." if peak else ""
-    return table(["Workload", "Run by", "Seconds", "Speed", "Share of matrix peak"], rows) + note
+    return markdown(["Workload", "Run by", "Seconds", "Speed", "Share of matrix peak"], rows, 2) + note
 
 
 def start_up(results: Results) -> str:
@@ -100,7 +85,9 @@ def start_up(results: Results) -> str:
             rows.append(
                 [title, f"{first['ready']:.1f}", f"{first['first']:.1f}", *(_gigabytes(peak) for peak in peaks)]
             )
-    return table(["Run by", "Start to first result, s", "Of it the call, s", "Peak after A, GB", "After C, GB"], rows)
+    return markdown(
+        ["Run by", "Start to first result, s", "Of it the call, s", "Peak after A, GB", "After C, GB"], rows
+    )
 
 
 def growth(results: Results) -> str:
@@ -110,7 +97,7 @@ def growth(results: Results) -> str:
         base, *grown = (results.get(pattern.format(name)) for name in ("A", *GROWTH))
         if base and all(grown):
             rows.append([title, *(f"{one['warm']:.3g} s ({one['warm'] / base['warm']:.1f}x)" for one in grown)])
-    return table(["Run by", *(f"10x the {name}" for name in GROWTH)], rows)
+    return markdown(["Run by", *(f"10x the {name}" for name in GROWTH)], rows)
 
 
 def training(results: Results) -> str:
@@ -121,7 +108,7 @@ def training(results: Results) -> str:
         for title, one in found.items()
         if one
     ]
-    return table(["Run by", "Seconds", "Speed", "First step, s"], rows)
+    return markdown(["Run by", "Seconds", "Speed", "First step, s"], rows)
 
 
 def mini(results: Results) -> str:
@@ -132,7 +119,7 @@ def mini(results: Results) -> str:
         for title, one in found.items()
         if one
     ]
-    text = table(["Model", "Series a second", "Start to first result, s", "Peak, GB"], rows)
+    text = markdown(["Model", "Series a second", "Start to first result, s", "Peak, GB"], rows)
     if command := results.get("command"):
         text += (
             f"\n\n`aurora-jax forecast` with a plot takes {command['first']:.1f} s the first time and "
