@@ -8,7 +8,6 @@ from typing import cast
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
-from scipy.special import ndtri
 
 from aurora_jax.errors import AuroraError
 from aurora_jax.evaluation import Window
@@ -18,13 +17,11 @@ from aurora_jax.tables.cells import listing
 from cora_jax.backbones import Backbone, Geometry
 from cora_jax.data.schema import Schema
 from cora_jax.data.windows import Windows
+from cora_jax.intervals import Outputs, interpolation
 
 logger = logging.getLogger(__name__)
 
 _CHUNK = 4096
-
-Outputs = Float[np.ndarray, "*batch horizon outputs"]
-"""The mean, and then the quantiles at the backbone's levels."""
 
 Predictor = Callable[[np.ndarray, np.ndarray], Outputs]
 """From the numbers of a table's series, and a cutoff for each, to outputs in the data's units."""
@@ -102,23 +99,6 @@ def ordered(outputs: Outputs) -> Outputs:
 def in_units(outputs: Outputs, loc: Float[np.ndarray, "*batch"], scale: Float[np.ndarray, "*batch"]) -> Outputs:
     """From a backbone's normalised units to the data's."""
     return loc[..., None, None] + scale[..., None, None] * outputs
-
-
-def interpolation(known: Sequence[float], wanted: Sequence[float]) -> Float[np.ndarray, "known wanted"]:
-    """The matrix that takes quantiles at some levels to others, along straight lines in the normal score.
-
-    Beyond the outermost levels, the line from the median through them goes on. This is exact for a normal distribution.
-    """
-    if wrong := [level for level in wanted if not 0 < level < 1]:
-        raise AuroraError(f"Quantile levels must lie strictly between 0 and 1, not {wrong[0]}.")
-    scores, middle = ndtri(known), list(known).index(0.5)
-    matrix = np.zeros((len(known), len(wanted)))
-    for column, score in enumerate(ndtri(wanted)):
-        above = int(np.searchsorted(scores, score))
-        low, high = (0, middle) if above == 0 else (middle, -1) if above == len(known) else (above - 1, above)
-        share = (score - scores[low]) / (scores[high] - scores[low])
-        matrix[[low, high], column] = 1 - share, share
-    return matrix
 
 
 def _lowest(table: SeriesTable, geometry: Geometry, series: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:

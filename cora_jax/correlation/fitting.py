@@ -18,6 +18,7 @@ from cora_jax.correlation.leaders import Leaders, find_leaders
 from cora_jax.correlation.training import Batch, fit_adapter
 from cora_jax.data.split import Split, split_by_time
 from cora_jax.folder import Identity
+from cora_jax.intervals import calibrate
 from cora_jax.settings import CorrelationConfig
 from cora_jax.training import Request
 
@@ -50,7 +51,7 @@ def fit(table: SeriesTable, backbone: Backbone, config: CorrelationConfig, reque
 
     correction, widening = quantiles.correct(adapter, validation.inputs), 1.0
     if report.step:
-        widening = quantiles.calibrate(validation.truth, quantiles.adapted(validation, correction, levels, 1.0), levels)
+        widening = calibrate(validation.truth, quantiles.adapted(validation, correction, levels, 1.0), levels)
     present = validation.inputs.present.astype(np.float32)
     together = np.maximum(present.T @ present, 1)
     means = (np.sum(own, axis=0) / together for own in (validation.inputs.pearson, correction.correlations))

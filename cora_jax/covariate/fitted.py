@@ -23,6 +23,7 @@ from cora_jax.data.schema import Schema
 from cora_jax.data.windows import Windows
 from cora_jax.folder import Identity, read_group, read_module, write_folder
 from cora_jax.forecasting import Predictor, in_units
+from cora_jax.intervals import widened
 from cora_jax.settings import AdapterConfig, EncoderConfig
 
 if TYPE_CHECKING:
@@ -98,6 +99,7 @@ class CovariateFit:
                 own = owners[targets == target]
                 examples = Examples.of(backbone, schema, shared[own], target, columns, [one[own] for one in pooled])
                 forecast = examples.predict(Adapted(self.adapters[target], head))
+                forecast = widened(forecast, backbone.levels, self.description.reports[target].widening)
                 outputs[targets == target] = in_units(forecast, examples.encoding.loc, examples.encoding.scale)
             return outputs
 

@@ -15,6 +15,7 @@ from cora_jax.covariate.adapter import Adapted
 from cora_jax.covariate.examples import Examples
 from cora_jax.covariate.inputs import Inputs
 from cora_jax.data.windows import varies
+from cora_jax.intervals import calibrate
 from cora_jax.settings import FitConfig
 from cora_jax.training import Batches, Report, train_adapter
 
@@ -30,9 +31,11 @@ class CovariateReport(Report):
 
     Attributes:
         shuffled: For each covariate, the loss when every window takes it from another window.
+        widening: The factor on the intervals. The losses are without it.
     """
 
     shuffled: tuple[float, ...]
+    widening: float = 1.0
 
 
 class Batch(NamedTuple):
@@ -93,7 +96,10 @@ def fit_adapter(model: Adapted, training: Scored, validation: Scored, config: Fi
     kept, taken = train_adapter(model, nnx.PathContains("adapter"), loss, batches, config, seed)
     donors = np.random.default_rng(seed).permutation(held)
     shuffled = tuple(validation.loss(model, {index: donors}) for index in range(len(model.adapter.slots)))
-    return CovariateReport(validation.loss(None), validation.loss(model), kept, taken, count, held, shuffled)
+    # These windows chose the step, so they flatter the adapter and are no ground for narrower intervals.
+    widening = max(calibrate(validation.truth, validation.examples.predict(model), validation.levels), 1.0)
+    losses = validation.loss(None), validation.loss(model)
+    return CovariateReport(*losses, kept, taken, count, held, shuffled, widening if kept else 1.0)
 
 
 def _perturb(inputs: Inputs, rng: np.random.Generator) -> Inputs:

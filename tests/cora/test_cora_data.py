@@ -17,7 +17,7 @@ from cora_jax.data.cells import read_cells
 from cora_jax.data.roles import Roles, read_for_fit
 from cora_jax.data.schema import Covariate
 from cora_jax.data.split import split_by_time
-from cora_jax.forecasting import interpolation
+from cora_jax.intervals import interpolation
 
 HISTORY = cut(shops())[0]
 

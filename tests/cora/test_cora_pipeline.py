@@ -91,6 +91,22 @@ def test_planted_series_are_recovered_and_ranked_above_decoys(cora):
     assert cora.covariate_weights == rows["weight"].to_dict() and rows["weight"].sum() == pytest.approx(1)
 
 
+def test_intervals_are_widened_about_the_median_until_they_hold_on_the_validation_rows(files, cora, forecast, tmp_path):
+    path = shutil.copytree(files / "adapter", tmp_path / "adapter") / "adapter.json"
+    content = json.loads(path.read_text())
+    factor = content["reports"][0].pop("widening")
+    path.write_text(json.dumps(content))
+    plain = CoraPipeline.from_pretrained(path.parent)
+    narrow = plain.predict_df(HISTORY, FUTURE)
+    pd.testing.assert_frame_equal(narrow[["mean", "0.5"]], forecast[["mean", "0.5"]])
+    np.testing.assert_allclose(forecast["0.9"] - forecast["0.1"], factor * (narrow["0.9"] - narrow["0.1"]), rtol=1e-4)
+    before, after = (
+        one.backtest(HISTORY, windows=1000, stride=1).overall.set_index("model").loc["cora", "coverage"]
+        for one in (plain, cora)
+    )
+    assert before < 0.78 and after == pytest.approx(0.8, abs=0.005)
+
+
 def test_a_closed_gate_shuts_every_path(files):
     cora = CoraPipeline.from_pretrained(files / "adapter")
     names = [covariate.name for covariate in cora.schema.covariates]

@@ -11,9 +11,9 @@ from cora_jax import load_backbone
 from cora_jax.backbones import Geometry
 from cora_jax.backbones.sketch import sketch
 from cora_jax.correlation.leaders import find_leaders
-from cora_jax.correlation.quantiles import calibrate
 from cora_jax.correlation.relations import Branch, Correlations, contrast
 from cora_jax.data.windows import Windows
+from cora_jax.intervals import calibrate
 
 # Channels 0 and 1 move together, 2 moves against both, and 3 is alone.
 MATRIX = np.float32([[[0, 0.9, -0.8, 0.1], [0.9, 0, -0.7, 0], [-0.8, -0.7, 0, -0.2], [0.1, 0, -0.2, 0]]])
