@@ -1,5 +1,8 @@
 """Fiscal years, which need not start in January."""
 
+import re
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -11,12 +14,24 @@ from aurora_jax.tables.spelling import FISCAL_YEAR, month_number
 def fiscal_years(cells: pd.Series) -> np.ndarray | None:
     """The years in FY2024 or FY24, or the first of each pair in 2023/24. A lone 2008-09 is a month."""
     if cells.str.fullmatch(r"(?i)fy ?(\d\d){1,2}").all():
-        years = cells.str[2:].str.strip().to_numpy(np.int64)
-        return years + np.select([years < 69, years < 100], [2000, 1900])
+        return named_years(cells)
     if len(cells) > 1 and cells.str.fullmatch(r"(?i)(fy ?)?\d{4}[-/](\d\d){1,2}").all():
         years, ends = cells.str.extract(r"(\d+)\D(\d+)").to_numpy(np.int64).T
         return years if ((ends - years) % 100 == 1).all() else None
     return None
+
+
+def named_years(labels: Iterable[str]) -> np.ndarray:
+    """The first year in each label that has one, such as FY24, 2023/24 or 2023 Total."""
+    found = (re.search(r"(?i)\d{4}|(?<=fy) ?\d\d(?!\d)", label) for label in labels)
+    years = np.array([int(match[0]) for match in found if match], np.int64)
+    return years + np.select([years < 69, years < 100], [2000, 1900])
+
+
+def passes_new_year(months: Iterable[int]) -> bool:
+    """Whether the months of one year run, forward or back and with small gaps, across the turn of the calendar."""
+    steps = np.diff(list(months))
+    return any((own % 12 <= 3).all() and (own < 0).any() for own in (steps, -steps))
 
 
 def calendar_years(years: pd.Series, months: pd.Series) -> pd.Series:

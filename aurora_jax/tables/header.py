@@ -14,6 +14,7 @@ import pandas as pd
 
 from aurora_jax.errors import AuroraError
 from aurora_jax.tables.cells import MISSING, blank_rows, listing, words
+from aurora_jax.tables.fiscal import named_years, passes_new_year
 from aurora_jax.tables.numbers import looks_numeric
 from aurora_jax.tables.spelling import FISCAL_YEAR, YEAR, looks_dated, month_number, part_of_year
 
@@ -143,11 +144,11 @@ def _join_years(rows: Sequence[Sequence[str]]) -> list[Sequence[str]]:
             continue
         names = [cell or over for cell, over in zip(lower, upper, strict=False)]
         months = [(year, month) for n, year in zip(parts, years, strict=True) if (month := month_number(lower[n]))]
-        fiscal = any(one[0] == other[0] and (one[1], other[1]) == (12, 1) for one, other in itertools.pairwise(months))
+        fiscal = any(passes_new_year(month for own, month in months if own == year) for year in set(years))
         if not fiscal and all(re.fullmatch(YEAR, year) for year in years):  # Otherwise the columns are steps in order.
             for n, year in zip(parts, years, strict=True):
                 names[n] = f"{lower[n]} {year}"
-        elif (numbers := [int(re.findall(r"\d+", year)[0]) for year in years]) != sorted(numbers):
+        elif (np.diff(named_years(years)) < 0).any():
             raise AuroraError(
                 f"The fiscal years across the header, from {years[0]!r} to {years[-1]!r}, do not ascend. "
                 "Put the oldest first, or give full dates."

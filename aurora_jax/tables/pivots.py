@@ -10,6 +10,7 @@ import pandas as pd
 from aurora_jax.errors import AuroraError
 from aurora_jax.tables.cells import as_text, describe_cell, holds_text, is_blank, listing, simplify
 from aurora_jax.tables.dates import holds_dates
+from aurora_jax.tables.fiscal import named_years, passes_new_year
 from aurora_jax.tables.layout import says_total
 from aurora_jax.tables.numbers import is_numeric
 from aurora_jax.tables.spelling import YEAR, looks_dated, month_number, part_of_year
@@ -67,13 +68,13 @@ def flatten_outline(frame: pd.DataFrame) -> pd.DataFrame:
 def _check_outline(labels: pd.Series, months: pd.Series, years: pd.Series) -> None:
     """Refuse an outline whose months would be put in the wrong order."""
     if years.iloc[0]:
-        steps = labels[months].map(month_number).astype(int).groupby(years.cumsum()[months]).diff()
-        if (steps.abs() == 11).any() and (steps.abs() == 1).any():
+        blocks = labels[months].map(month_number).astype(int).groupby(years.cumsum()[months])
+        if any(passes_new_year(block) for _, block in blocks):
             raise AuroraError(
                 f"Column {labels.name!r} holds fiscal years, such as {labels.iloc[0]!r}, which leave the calendar year "
                 "of each month open. Give full dates."
             )
-    elif not labels[~months].str.extract(r"(\d{4})")[0].dropna().is_monotonic_increasing:
+    elif (np.diff(named_years(labels[~months])) < 0).any():
         raise AuroraError(
             f"The years in column {labels.name!r} do not ascend. Put the oldest first, or give full dates."
         )

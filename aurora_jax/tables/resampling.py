@@ -4,7 +4,7 @@ import dataclasses
 import logging
 import re
 from collections.abc import Hashable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from pandas import offsets
 from aurora_jax.errors import AuroraError
 from aurora_jax.tables.calendars import DAY, HOUR, MONDAY, WEEK, Calendar, Fixed, Monthly, Weekly
 from aurora_jax.tables.cells import as_text, is_missing, listing
-from aurora_jax.tables.clock import Times
+from aurora_jax.tables.clock import Clock, Times
 from aurora_jax.tables.columns import Columns
 from aurora_jax.tables.frequency import BUSINESS_DAYS, infer_calendar, numeric_step, parse_frequency
 from aurora_jax.tables.identity import group_rows
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 Resample = Literal["sum", "mean", "count"] | None
 ENOUGH_READINGS = 0.8
-ENOUGH_AT_THE_ENDS = 0.95
+MOST_OUTSIDE = 0.05
 """A series that starts or stops within a step would seem to jump there, and the forecast starts from its last step."""
 
 
@@ -41,10 +41,8 @@ def combine_rows(
     starts, labels = _periods(freq, times)
     whole = _in_whole_steps(starts, times)
     groups, _, names = group_rows(frame, columns.ids)
-    if len(lost := np.setdiff1d(np.arange(len(names)), groups[whole])):
-        logger.warning("There are no other rows of %s, so they get no forecast.", listing(names[n] for n in lost))
     rows_read, frame, times = len(frame), frame[whole], times.take(whole)
-    groups = pd.factorize(groups[whole])[0]
+    groups, ids = pd.factorize(groups[whole])
     order = np.lexsort((times.utc, groups))
     frame, times, groups = frame.iloc[order], times.take(order), groups[order]
     edges = np.append(np.flatnonzero(np.diff(groups, prepend=-1)), len(groups))
@@ -72,10 +70,9 @@ def combine_rows(
         if events:
             values[empty] = 0
         elif readings and how == "sum":
-            due = _floor(readings, starts.at(every_step + 1) - 1) - _floor(readings, starts.at(every_step) - 1)
-            _blank_short_totals(
-                values, np.bincount(slots[~np.isnan(cells)], minlength=len(owners)) / np.maximum(due, 1), owners, name
-            )
+            known = ~np.isnan(cells)
+            due = _due(readings, starts, every_step, times.clock)
+            _blank_short_totals(values, due, _floor(readings, ticks[known]), slots[known], owners, name)
         result[name] = values
     if columns.text is not None:
         filled = ~is_missing(frame[columns.text])
@@ -86,18 +83,47 @@ def combine_rows(
     utc = wall = labels.at(every_step)
     if clock.aware:
         utc, wall = (clock.to_utc(wall, offset), wall) if labels.wall else (utc, clock.to_wall(utc, offset))
-    return result, Times(utc, wall, clock)
+    valued = np.unique(owners[result[list(columns.targets)].notna().any(axis=1)])
+    if not len(valued):
+        raise AuroraError("The table has no whole step with values. Give a finer --freq (freq= in Python).")
+    if len(lost := np.setdiff1d(np.arange(len(names)), ids[valued])):
+        logger.warning("There is no whole step with values of %s, and so no forecast.", listing(names[n] for n in lost))
+    kept = np.isin(owners, valued)
+    return result[kept], Times(utc, wall, clock).take(kept)
 
 
-def _blank_short_totals(totals: np.ndarray, shares: np.ndarray, owners: np.ndarray, name: Hashable) -> None:
-    """Make missing the totals that hold too small a share of their readings, and report all that lack any."""
-    known = np.flatnonzero(~np.isnan(totals))
-    ends = (np.diff(owners[known], prepend=-1) > 0) | (np.diff(owners[known], append=len(owners)) > 0)
-    short = shares[known] < np.where(ends, ENOUGH_AT_THE_ENDS, ENOUGH_READINGS)
-    totals[known[short]] = np.nan
+class _Due(NamedTuple):
+    """For each step, the numbers of its first and last reading on their calendar, and how many it should have."""
+
+    first: np.ndarray
+    last: np.ndarray
+    readings: np.ndarray
+
+
+def _due(readings: Calendar, starts: Calendar, steps: np.ndarray, clock: Clock) -> _Due:
+    opens, closes = starts.at(steps), starts.at(steps + 1)
+    first, last = _floor(readings, opens - 1) + 1, _floor(readings, closes - 1)
+    count = last - first + 1
+    if starts.wall and isinstance(readings, Fixed) and readings.step <= HOUR:  # A change of clocks adds or takes some.
+        count += (clock.to_utc(closes, 0) - closes - clock.to_utc(opens, 0) + opens) // readings.step
+    return _Due(first, last, count)
+
+
+def _blank_short_totals(
+    totals: np.ndarray, due: _Due, numbers: np.ndarray, slots: np.ndarray, owners: np.ndarray, name: Hashable
+) -> None:
+    """Make missing the totals that hold too few of their readings, and report all that lack any.
+
+    `numbers` and `slots` have an item for each known reading.
+    """
+    begins, ends = pd.Series(numbers).groupby(owners[slots]).agg(["min", "max"]).reindex(owners).to_numpy().T
+    outside = np.maximum(begins - due.first, 0) + np.maximum(due.last - ends, 0)
+    counts, known = np.bincount(slots, minlength=len(owners)), ~np.isnan(totals)
+    short = known & ((counts < ENOUGH_READINGS * due.readings) | (outside > MOST_OUTSIDE * due.readings))
+    totals[short] = np.nan
     if short.any():
         logger.warning("Totals of %r that lack too many of their readings are missing (%s).", name, short.sum())
-    if count := np.count_nonzero(shares[known[~short]] < 1):
+    if count := np.count_nonzero(known & ~short & (counts < due.readings)):
         logger.warning("Totals of %r lack a few of their readings, and so run low (%s).", name, count)
 
 

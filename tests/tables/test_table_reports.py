@@ -139,6 +139,18 @@ def test_reports_that_would_be_read_out_of_order_are_refused(read):
         read([HEADER, *plain[12:], ["2023 Total", 222], *plain[:12], ["2022 Total", 78]])
     with pytest.raises(AuroraError, match="from 'FY24' to 'FY23', do not ascend"):
         read([[None, *["FY24"] * 12, *["FY23"] * 12], ["Region", *APRIL_ON], ["North", *COUNT]])
+    with pytest.raises(AuroraError, match="do not ascend"):
+        read([HEADER, *fiscal[12:], ["FY24 Total", 222], *fiscal[:12], ["FY23 Total", 78]])
+    with pytest.raises(AuroraError, match="holds fiscal years"):
+        read([HEADER, [2022, 69], *fiscal[:8], *fiscal[9:12], [2023, 201], *fiscal[12:20], *fiscal[21:]])
+    with pytest.raises(AuroraError, match="do not ascend"):
+        read([[None, *[2023] * 12, *[2022] * 12], ["Region", *APRIL_ON[::-1]], ["North", *COUNT[::-1]]])
+
+
+@pytest.mark.parametrize("years", [("FY99", "FY00"), ("FY2023", "FY24")])
+def test_fiscal_years_ascend_however_they_are_written(read, years):
+    header = [None, *[years[0]] * 12, *[years[1]] * 12]
+    assert summary(read([header, ["Region", *APRIL_ON], ["North", *COUNT]])) == (COUNT, "24")
 
 
 def test_months_of_2025_are_not_quarter_steps(read):

@@ -99,6 +99,27 @@ def test_a_short_last_total_is_missing_and_a_short_inner_one_is_reported(caplog)
     assert "and so run low (1)" in caplog.text
 
 
+def test_holidays_do_not_blank_the_last_total():
+    days = readings(end="2023-12-31", freq="B").clip(upper=1).drop(pd.to_datetime(["2023-12-25", "2023-12-26"]))
+    assert to_series(days, freq="MS", resample="sum")[0].values[-2:].tolist() == [22, 19]
+
+
+def test_a_day_on_which_clocks_change_lacks_no_readings(caplog):
+    hours = readings(tz="Europe/Berlin")
+    assert_same(to_series(hours, freq="D", resample="sum")[0], hours.resample("D").sum())
+    assert "lack" not in caplog.text
+
+
+def test_an_id_too_new_for_a_whole_total_is_left_out_by_name(caplog):
+    days = pd.date_range("2024-01-01", "2024-03-31")
+    parts = {"new": days[-28:], "old": days, "later": days[40:]}
+    frame = pd.concat([pd.DataFrame({"store": name, "date": own, "n": 1.0}) for name, own in parts.items()])
+    table = to_series(frame, freq="MS", resample="sum")
+    assert sorted(table.names) == ["later", "old"] and "values of 'new', and so no forecast" in caplog.text
+    np.testing.assert_array_equal(table.only("later").values, [np.nan, 31])
+    assert table.only("old").values.tolist() == [31, 29, 31]
+
+
 def test_the_ids_and_notes_of_a_long_table_are_kept():
     days = pd.date_range("2024-01-01", "2024-03-31")
     frame = pd.concat([pd.DataFrame({"store": name, "date": days, "n": 1.0, "note": ""}) for name in "ab"])
