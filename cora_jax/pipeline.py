@@ -179,8 +179,8 @@ class CoraPipeline:
         """Forecast each series in a table. The result has the columns of `AuroraPipeline.predict_df`.
 
         Args:
-            df: The history, with the columns of the fit. Its ids need not have been seen, unless they
-                are the channels of a correlation adapter.
+            df: The history, with the columns of the fit. Its ids need not have been seen, unless they are the channels
+                of a correlation adapter.
             future_df: The id, the time and the known-future covariates of each step to forecast. Without it, these are
                 taken from the rows of `df` after its last target.
         """

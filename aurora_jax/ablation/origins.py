@@ -29,7 +29,7 @@ def find_origins(recipe: Recipe) -> Origins:
     if source:
         found["model.init"] = source.fingerprint
     if recipe.data.corpus:
-        data.Corpus(recipe.data.corpus)
+        data.Corpus(recipe.data.corpus)  # refuses a folder that is none
         found["the corpus"] = digest(Path(recipe.data.corpus, MANIFEST).expanduser().read_text())
     return found
 

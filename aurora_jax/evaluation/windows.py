@@ -92,7 +92,8 @@ def unseen_cutoffs(
     if chosen is lenient:
         logger.warning(
             "The table has no window after the rows of the fit, so its validation rows are scored. They chose when "
-            "to stop, which flatters the model a little. For a strict test, fit on earlier rows only."
+            "to stop and, in an adapter, the width of the intervals, so they flatter the model. For a strict test, fit "
+            "on earlier rows only."
         )
     if dropped := sum(map(len, candidates)) - sum(map(len, chosen)):
         logger.warning("Leaving out windows whose rows the model has learned from (%s).", f"{dropped:,}")

@@ -144,10 +144,8 @@ class CorrelationFit:
     def shown(self) -> str:
         """The strongest pairs, for a terminal."""
         rows = self.table()
-        more = f"\n... and {len(rows) - _SHOWN_PAIRS:,} weaker pairs, which --output writes." * (
-            len(rows) > _SHOWN_PAIRS
-        )
-        return rows[:_SHOWN_PAIRS].to_string(index=False, float_format="{:.2f}".format) + more
+        text, hidden = rows[:_SHOWN_PAIRS].to_string(index=False, float_format="{:.2f}".format), rows[_SHOWN_PAIRS:]
+        return f"{text}\n... and {len(hidden):,} weaker pairs, which --output writes." if len(hidden) else text
 
     def _forecast(self, backbone: Backbone, windows: Windows) -> np.ndarray:
         examples = examples_of(backbone, windows, self.links.leaders, self.description.schema.cycles, quantiles=True)
