@@ -57,7 +57,7 @@ def test_a_saved_model_loads_offline_with_its_tokenizer(folder, tiny_model):
     edit_config(folder, lambda settings: settings["model"]["text"].update(source="someone/bert"))
     model = load_model(folder)
     assert model.fingerprint == tiny_model.fingerprint
-    assert model.text_encoder.tokenize("a storm") == tiny_model.text_encoder.tokenize("a storm")
+    assert model.text_encoder.tokenize("A Storm") == tiny_model.text_encoder.tokenize("a storm")
     assert {path.name for path in folder.iterdir()} == {"config.json", "model.safetensors", "vocab.txt"}
 
 
