@@ -47,15 +47,16 @@ def scores(records: Records, title: str, rows: Sequence[tuple[str, Experiment, s
 
 
 def other_data(records: Records) -> str:
-    """MSE with and without the covariates."""
+    """MSE with and without the covariates, and the coverage with them."""
     lines = []
     for full, bare in zip(GROUPS["other"][::2], GROUPS["other"][1::2], strict=True):
         counts = ["-", "-"]
         if record := records.get(full):
             counts = [f"{record['fit']['training_windows']:,}", f"{record['windows']:,}"]
         errors = figure(records, full, "backbone"), figure(records, bare), figure(records, full)
-        lines.append([full.data, *counts, *errors])
-    return markdown(["Data", "Training windows", "Test windows", "Backbone", "No covariates", "With covariates"], lines)
+        lines.append([full.data, *counts, *errors, figure(records, full, metric="coverage")])
+    header = ["Data", "Training windows", "Test windows", "Backbone", "No covariates", "With covariates", "80% covers"]
+    return markdown(header, lines)
 
 
 def granger(records: Records) -> str:
