@@ -12,7 +12,7 @@ from pandas import offsets
 
 from aurora_jax.errors import AuroraError
 from aurora_jax.tables.calendars import DAY, HOUR, MONDAY, WEEK, Calendar, Fixed, Monthly, Weekly
-from aurora_jax.tables.cells import as_text, is_missing, listing
+from aurora_jax.tables.cells import as_text, describe_cell, is_missing, listing
 from aurora_jax.tables.clock import Clock, Times
 from aurora_jax.tables.columns import Columns
 from aurora_jax.tables.frequency import BUSINESS_DAYS, infer_calendar, numeric_step, parse_frequency
@@ -64,6 +64,8 @@ def combine_rows(
         logger.warning("The rows are events, so steps without any count as 0 (%s).", f"{empty.sum():,}")
     for name in columns.targets:
         cells = read_numbers(frame, name, decimal).copy()
+        if np.isinf(cells).any():
+            raise AuroraError(f"{describe_cell(frame[name], np.isinf(cells))} is infinite.")
         if not events:
             blank_missing_codes(cells, edges, name)
         values = combine(cells, slots, len(owners), "mean" if how == "mean" else "sum")

@@ -160,6 +160,13 @@ def test_a_mistyped_year_is_not_filled_with_zeros():
         to_series(frame, freq="D", resample="sum")
 
 
+def test_an_infinity_is_named_by_its_own_row():
+    frame = sales().astype({"amount": float})
+    frame.loc[917, "amount"] = np.inf
+    with pytest.raises(AuroraError, match=r"row 917 .* is infinite"):
+        to_series(frame, freq="D", resample="sum")
+
+
 def test_equal_rows_are_not_merged_in_silence(caplog):
     frame = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=4).repeat([3, 1, 4, 2]), "n": 1})
     with pytest.raises(AuroraError, match="is 1 in every row"):
