@@ -62,6 +62,7 @@ def combine_rows(
     logger.info("Taking the %s of the rows in each step: %s rows make %s.", how, f"{rows_read:,}", f"{len(owners):,}")
     if events and empty.any():
         logger.warning("The rows are events, so steps without any count as 0 (%s).", f"{empty.sum():,}")
+    due = _due(readings, starts, every_step, times.clock, ticks) if readings and how == "sum" else None
     for name in columns.targets:
         cells = read_numbers(frame, name, decimal).copy()
         if np.isinf(cells).any():
@@ -71,10 +72,8 @@ def combine_rows(
         values = combine(cells, slots, len(owners), "mean" if how == "mean" else "sum")
         if events:
             values[empty] = 0
-        elif readings and how == "sum":
-            known = ~np.isnan(cells)
-            due = _due(readings, starts, every_step, times.clock)
-            _blank_short_totals(values, due, _floor(readings, ticks[known]), slots[known], owners, name)
+        elif due:
+            _blank_short_totals(values, due, ~np.isnan(cells), slots, owners, name)
         result[name] = values
     if columns.text is not None:
         filled = ~is_missing(frame[columns.text])
@@ -95,29 +94,28 @@ def combine_rows(
 
 
 class _Due(NamedTuple):
-    """For each step, the numbers of its first and last reading on their calendar, and how many it should have."""
+    """By the readings' calendar: the number of each row, each step's first and last, and how many it should have."""
 
+    rows: np.ndarray
     first: np.ndarray
     last: np.ndarray
     readings: np.ndarray
 
 
-def _due(readings: Calendar, starts: Calendar, steps: np.ndarray, clock: Clock) -> _Due:
+def _due(readings: Calendar, starts: Calendar, steps: np.ndarray, clock: Clock, ticks: np.ndarray) -> _Due:
     opens, closes = starts.at(steps), starts.at(steps + 1)
     first, last = _floor(readings, opens - 1) + 1, _floor(readings, closes - 1)
     count = last - first + 1
     if starts.wall and isinstance(readings, Fixed) and readings.step <= HOUR:  # A change of clocks adds or takes some.
         count += (clock.to_utc(closes, 0) - closes - clock.to_utc(opens, 0) + opens) // readings.step
-    return _Due(first, last, count)
+    return _Due(_floor(readings, ticks), first, last, count)
 
 
 def _blank_short_totals(
-    totals: np.ndarray, due: _Due, numbers: np.ndarray, slots: np.ndarray, owners: np.ndarray, name: Hashable
+    totals: np.ndarray, due: _Due, filled: np.ndarray, slots: np.ndarray, owners: np.ndarray, name: Hashable
 ) -> None:
-    """Make missing the totals that hold too few of their readings, and report all that lack any.
-
-    `numbers` and `slots` have an item for each known reading.
-    """
+    """Make missing the totals that hold too few of their readings, and report all that lack any."""
+    numbers, slots = due.rows[filled], slots[filled]
     begins, ends = pd.Series(numbers).groupby(owners[slots]).agg(["min", "max"]).reindex(owners).to_numpy().T
     outside = np.maximum(begins - due.first, 0) + np.maximum(due.last - ends, 0)
     counts, known = np.bincount(slots, minlength=len(owners)), ~np.isnan(totals)

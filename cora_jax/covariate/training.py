@@ -15,7 +15,7 @@ from cora_jax.covariate.adapter import Adapted
 from cora_jax.covariate.examples import Examples
 from cora_jax.covariate.inputs import Inputs
 from cora_jax.data.windows import varies
-from cora_jax.intervals import calibrate
+from cora_jax.intervals import Outputs, calibrate
 from cora_jax.settings import FitConfig
 from cora_jax.training import Batches, Report, train_adapter
 
@@ -61,10 +61,9 @@ class Scored:
             raise AuroraError(f"{name!r} is constant or missing in the training rows, or in the validation rows.")
         self.unit = (examples.encoding.scale / deviations[examples.windows.groups])[:, None]
 
-    def loss(self, model: Adapted | None, donors: dict[int, np.ndarray] | None = None) -> float:
-        """The CRPS, in deviations of each series."""
-        quantiles = self.examples.predict(model, donors)[..., 1:]
-        return float(np.nanmean(self.unit * metrics.crps(self.truth, quantiles, self.levels)))
+    def loss(self, outputs: Outputs) -> float:
+        """The CRPS of a forecast of every window, in deviations of each series."""
+        return float(np.nanmean(self.unit * metrics.crps(self.truth, outputs[..., 1:], self.levels)))
 
     def batch(self, rows: np.ndarray, model: Adapted, weights: Float[np.ndarray, "batch 1"]) -> Batch:
         """Some windows, each with a weight."""
@@ -94,12 +93,13 @@ def fit_adapter(model: Adapted, training: Scored, validation: Scored, config: Fi
 
     batches = Batches(count, training_batch, held, validation_batch)
     kept, taken = train_adapter(model, nnx.PathContains("adapter"), loss, batches, config, seed)
-    donors = np.random.default_rng(seed).permutation(held)
-    shuffled = tuple(validation.loss(model, {index: donors}) for index in range(len(model.adapter.slots)))
+    donors, predict = np.random.default_rng(seed).permutation(held), validation.examples.predict
+    shuffled = tuple(validation.loss(predict(model, {index: donors})) for index in range(len(model.adapter.slots)))
+    outputs = predict(model)
     # These windows chose the step, so they flatter the adapter and are no ground for narrower intervals.
-    widening = max(calibrate(validation.truth, validation.examples.predict(model), validation.levels), 1.0)
-    losses = validation.loss(None), validation.loss(model)
-    return CovariateReport(*losses, kept, taken, count, held, shuffled, widening if kept else 1.0)
+    widening = max(calibrate(validation.truth, outputs, validation.levels), 1.0) if kept else 1.0
+    losses = validation.loss(predict(None)), validation.loss(outputs)
+    return CovariateReport(*losses, kept, taken, count, held, shuffled, widening)
 
 
 def _perturb(inputs: Inputs, rng: np.random.Generator) -> Inputs:
