@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from aurora_jax.errors import AuroraError
+from aurora_jax.errors import AuroraError, UncombinedRowsError
 from aurora_jax.tables.cells import as_text, find_column, listing, matching_columns, simplify
 from aurora_jax.tables.dates import holds_dates
 from aurora_jax.tables.numbers import is_numeric
@@ -65,9 +65,9 @@ def infer_targets(frame: pd.DataFrame, free: Sequence[Hashable], every: bool) ->
             f"or {EVERY_COLUMN!r} for each of them."
         )
     if not numeric and len(free) != 1:
-        raise AuroraError(
-            f"No column holds numbers to forecast. The columns are {listing(frame.columns)}. "
-            "To forecast the number of rows a day, use --freq D --resample count (freq=, resample= in Python)."
+        raise UncombinedRowsError(
+            f"No column holds numbers to forecast. The columns are {listing(frame.columns)}.",
+            "To forecast the number of rows a day, use --freq D --resample count (freq=, resample= in Python).",
         )
     return tuple(numeric or free)
 

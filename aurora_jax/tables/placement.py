@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aurora_jax.errors import AuroraError
+from aurora_jax.errors import AuroraError, UncombinedRowsError
 from aurora_jax.tables.calendars import DAY, YEAR, Calendar, Fixed, Weekly
 from aurora_jax.tables.clock import Clock, Times
 from aurora_jax.tables.frequency import infer_calendar, numeric_step, parse_frequency, season_of, stated_calendar
@@ -158,10 +158,10 @@ def _fit(calendar: Calendar, times: Times, label: str) -> _Fit:
         stray = order[1:][np.diff(steps[order]) == 0]
         if len(stray) > MAX_STRAY_SHARE * len(ticks):
             pair = np.flatnonzero(steps == steps[stray[0]])
-            raise AuroraError(
+            raise UncombinedRowsError(
                 f"{label} has rows closer together than its frequency: {times.show(pair[0])} and "
-                f"{times.show(pair[1])} fall on one step. Combine the rows of each step with --resample sum or "
-                "mean, or give a finer --freq (resample=, freq= in Python)."
+                f"{times.show(pair[1])} fall on one step. To keep both, give a finer --freq (freq= in Python).",
+                "To combine the rows of each step, use --resample sum or mean (resample=).",
             )
         positions[stray] = -1
     season = calendar.season if times.clock.dated else 1 if times.clock.kind == "years" else None
@@ -218,8 +218,8 @@ def _adopt(shared: list[Calendar], times: Times, label: str) -> _Fit:
             return _fit(calendar, times, label)
     if len(times.utc) <= 2:
         raise AuroraError(f"{label} is too short to show its frequency. Give it, as in --freq D (freq='D' in Python).")
-    raise AuroraError(
+    raise UncombinedRowsError(
         f"{label} has no regular frequency: it begins {', '.join(map(times.show, range(min(len(times.utc), 4))))}. "
-        "Give the step with --freq, and add --resample sum, mean or count to combine the rows in each step "
-        "(freq=, resample= in Python)."
+        "Give the step with --freq (freq= in Python).",
+        "Add --resample sum, mean or count (resample=) to combine the rows in each step.",
     )

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from aurora_jax.errors import AuroraError
+from aurora_jax.errors import AuroraError, UncombinedRowsError
 from aurora_jax.tables.cells import blank_rows, matching_columns
 from aurora_jax.tables.clock import Clock, Times
 from aurora_jax.tables.columns import Names, means_every_column
@@ -86,12 +86,13 @@ def to_series(
         def series(group: int) -> str:
             return f"Column {name!r} of series {names[group]!r}" if columns.ids else f"Column {name!r}"
 
-        def conflict(one: int, other: int) -> str:
-            return (
+        def conflict(one: int, other: int) -> AuroraError:
+            return UncombinedRowsError(
                 f"{series(groups[one])} has two values at {times.show(one)}: {cells[one]} in row {frame.index[one]} "
                 f"and {cells[other]} in row {frame.index[other]}. If these are different series, name their id "
-                "columns with --id (id_column= in Python). To combine two readings, use --repeats mean (repeats=); "
-                "to add up transactions, --freq D --resample sum (freq=, resample=)."
+                "columns with --id (id_column= in Python).",
+                "To combine two readings, use --repeats mean (repeats=); "
+                "to add up transactions, --freq D --resample sum (freq=, resample=).",
             )
 
         cells = read_numbers(frame, name, decimal)

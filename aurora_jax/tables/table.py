@@ -200,8 +200,9 @@ class SeriesTable(Sequence[Series]):
             cells = source.to_numpy(object, copy=True)
             cells[is_blank(frame[name])] = None
 
-        def conflict(one: int, other: int) -> str:
-            return f"Rows {frame.index[one]} and {frame.index[other]} have the same time but differ in {name!r}."
+        def conflict(one: int, other: int) -> AuroraError:
+            rows = f"Rows {frame.index[one]} and {frame.index[other]}"
+            return AuroraError(f"{rows} have the same time but differ in {name!r}.")
 
         parts = np.split(scatter(cells, slots, starts[-1], None, conflict), starts[1:-1])
         return [part for part in parts for _ in self.values]

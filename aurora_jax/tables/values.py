@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from aurora_jax.errors import AuroraError
+from aurora_jax.errors import AuroraError, UncombinedRowsError
 
 logger = logging.getLogger(__name__)
 
@@ -16,11 +16,11 @@ _MISSING_CODES = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -9999.99, -99999.0,
 
 
 def scatter(
-    cells: np.ndarray, slots: np.ndarray, size: int, repeats: Repeats, conflict: Callable[[int, int], str]
+    cells: np.ndarray, slots: np.ndarray, size: int, repeats: Repeats, conflict: Callable[[int, int], AuroraError]
 ) -> np.ndarray:
     """An array of `size` steps with each cell in its slot. Missing cells and those with slot -1 are passed over.
 
-    Cells that share a slot must agree, unless `repeats` says how to combine them. `conflict` words the error from the
+    Cells that share a slot must agree, unless `repeats` says how to combine them. `conflict` makes the error from the
     first two rows that do not.
     """
     if repeats:
@@ -32,7 +32,7 @@ def scatter(
     differs = result[slots] != values
     if differs.any():
         sharing = rows[slots == slots[differs].min()]
-        raise AuroraError(conflict(sharing[0], sharing[np.argmax(cells[sharing] != cells[sharing[0]])]))
+        raise conflict(sharing[0], sharing[np.argmax(cells[sharing] != cells[sharing[0]])])
     return result
 
 
@@ -48,9 +48,9 @@ def check_merged(cells: np.ndarray, slots: np.ndarray, values: np.ndarray, name:
     """Point out equal cells that `scatter` merged. Many ones at a time are a tally, which merging would destroy."""
     kept = np.count_nonzero(~np.isnan(values))
     merged = np.count_nonzero(~np.isnan(cells) & (slots >= 0)) - kept
-    advice = "To add up transactions, use --freq D --resample sum (freq=, resample= in Python)."
+    advice = "To add up transactions, aurora-jax has --freq D --resample sum (freq=, resample= in Python)."
     if merged > kept and np.count_nonzero(values == 1) == kept:
-        raise AuroraError(f"Column {name!r} is 1 in every row, and most rows share their time with others. {advice}")
+        raise UncombinedRowsError(f"Column {name!r} is 1 in every row, and most rows share their time.", advice)
     if merged:
         logger.warning("Rows that repeat a time and its value of %r count once (%s). %s", name, f"{merged:,}", advice)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from aurora_jax.errors import AuroraError
+from aurora_jax.errors import AuroraError, UncombinedRowsError
 from aurora_jax.tables import Names, SeriesTable, to_series
 from aurora_jax.tables.cells import find_column, is_blank, listing, matching_columns
 from aurora_jax.tables.columns import find_columns, means_every_column
@@ -60,8 +60,8 @@ def read_for_fit(df: pd.DataFrame, roles: Roles, **reading: Any) -> tuple[Series
     if named and (target is None or means_every_column(frame, target)):  # A covariate is no candidate for the target.
         kept = {*find_columns(frame, ids), *find_columns(frame, reading.get("timestamp_column"))}
         others = frame.drop(columns=[column for column in named if column not in kept])
-        reading["target"] = list(to_series(others, report_unused=False, **reading).columns.targets)
-    table = to_series(frame, report_unused=False, **reading)
+        reading["target"] = list(_read(others, **reading).columns.targets)
+    table = _read(frame, **reading)
 
     targets = table.columns.targets
     if both := [column for column in named if column in targets]:
@@ -81,7 +81,7 @@ def read_like(df: pd.DataFrame, schema: Schema, **reading: Any) -> SeriesTable:
         if names and all(matching_columns(frame, name) for name in names):
             recorded[keyword] = list(names)
     recorded |= {keyword: value for keyword, value in reading.items() if value is not None}
-    table = to_series(frame, target=[target.name for target in schema.targets], report_unused=False, **recorded)
+    table = _read(frame, target=[target.name for target in schema.targets], **recorded)
     if schema.cycles and table.grid.clock.kind != "dates":
         raise AuroraError("The adapter was fitted on dated rows and uses the calendar, but this table has no dates.")
     check_frequency(table, schema.frequency, "the table that the adapter was fitted on")
@@ -98,6 +98,15 @@ def check_frequency(table: SeriesTable, frequency: str, owner: str) -> None:
         if length(own := table.grid.name(group)) != length(frequency):
             subject = f"Series {name!r}" if table.columns.ids else "The table"
             raise AuroraError(f"{subject} has the frequency {own}, but {owner} has {frequency}. An adapter serves one.")
+
+
+def _read(frame: pd.DataFrame, **reading: Any) -> SeriesTable:
+    """Rows are never combined here, since only the user knows whether a covariate adds up or averages."""
+    try:
+        return to_series(frame, report_unused=False, **reading)
+    except UncombinedRowsError as error:
+        advice = "An adapter needs one row for each id and step, so combine rows first where there are more."
+        raise AuroraError(f"{error.args[0]} {advice}") from None
 
 
 def _infer_kind(column: pd.Series) -> Kind:

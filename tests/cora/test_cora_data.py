@@ -37,6 +37,26 @@ def test_kinds_are_inferred_and_a_covariate_is_not_taken_for_the_target():
     }
 
 
+DAYS = pd.date_range("2024-01-01", periods=30)
+MOMENTS = DAYS + pd.to_timedelta(np.random.default_rng(0).uniform(0, 40, 30), "D")
+
+
+@pytest.mark.parametrize(
+    ("columns", "freq", "cause"),
+    [
+        ({"date": DAYS.repeat(2), "sales": range(60)}, None, "two values at 2024-01-01.*--id"),
+        ({"date": DAYS.repeat(3), "sales": 1}, None, "1 in every row"),
+        ({"date": DAYS, "sales": range(30)}, "W", "fall on one step"),
+        ({"date": MOMENTS, "sales": range(30)}, None, "no regular frequency"),
+        ({"date": DAYS, "who": "a", "what": "b"}, None, "No column holds numbers"),
+    ],
+)
+def test_rows_to_combine_get_advice_that_an_adapter_can_follow(columns, freq, cause):
+    with pytest.raises(AuroraError, match=f"{cause}.*one row for each id and step") as refusal:
+        read_for_fit(pd.DataFrame(columns), Roles(), freq=freq)
+    assert "--resample" not in str(refusal.value) and "--repeats" not in str(refusal.value)
+
+
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
