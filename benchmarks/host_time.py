@@ -17,7 +17,7 @@ from speed_cases import Workload, seconds
 
 from aurora_jax import Aurora, AuroraPipeline, load_model
 from aurora_jax.config import PRESETS
-from aurora_jax.inference.engine import ACCELERATOR_VALUES
+from aurora_jax.inference.engine import ACCELERATOR_VALUES, keep_freed_memory
 from aurora_jax.models.aurora.loading.folder import abstract_network
 from aurora_jax.models.protocol import Model
 from aurora_jax.models.sundial.model import Sundial
@@ -45,6 +45,7 @@ class NoNetwork:
 
     def __init__(self, network: Any):
         self.devices, self._network, self._outputs = jax.local_devices()[:1], network, {}
+        keep_freed_memory()
 
     def split(self, rows: Any) -> Any:
         return rows

@@ -123,8 +123,13 @@ def blocks(keys: Sequence[Key]) -> Iterator[tuple[Key, list[int]]]:
     for position, key in enumerate(keys):
         groups[key].append(position)
     for key, positions in groups.items():
-        for first in range(0, len(positions), _BLOCK):
-            yield key, positions[first : first + _BLOCK]
+        for rows in spans(len(positions)):
+            yield key, positions[rows]
+
+
+def spans(count: int) -> list[slice]:
+    """So many rows, a limited number at a time."""
+    return [slice(first, first + _BLOCK) for first in range(0, count, _BLOCK)]
 
 
 def left_pad(rows: Sequence[np.ndarray], length: int, fill: float = np.nan) -> Float[np.ndarray, "rows length"]:

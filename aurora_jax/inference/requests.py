@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -18,6 +18,7 @@ MAX_PATCH_LENGTH = 4096
 # A run of missing values at the end is shortened by multiples of this many seasons, which keeps a week's phase.
 _GAP_SEASONS = 7
 _SEED_STEPS, _SEED_LEVELS = 256, 251.3  # No simple fraction of a series' range lies at the edge of a level.
+_UNKNOWN = np.array([np.nan])
 _NOISE_STREAM = 1  # the bare seed draws the detail of long patches
 
 
@@ -129,15 +130,26 @@ def has_gaps(values: Float[np.ndarray, " time"]) -> bool:
     return math.isnan(values[values.argmin()])
 
 
-def find_floor(values: Float[np.ndarray, " time"]) -> Literal["firm", "soft"] | None:
+def find_floor(values: Float[np.ndarray, " time"], lowest: float = math.nan) -> Literal["firm", "soft"] | None:
     """A history that has been at zero and never below has a firm floor. One that has yet to get there may pass it."""
-    place = np.nanargmin(values) if math.isnan(values[place := values.argmin()]) else place
-    return None if values[place] < 0 else "firm" if values[place] == 0 and place < len(values) - 1 else "soft"
+    lowest = np.fmin.reduce(values) if math.isnan(lowest) else lowest
+    return None if lowest < 0 else "firm" if lowest == 0 and (values[:-1] == 0).any() else "soft"
 
 
 def count_patches(steps: int, patch_length: int) -> int:
     """How many patches cover `steps`."""
     return -(-steps // patch_length)
+
+
+def lowest_values(rows: Sequence[Any]) -> list[float]:
+    """Each row's least value, or NaN unless it is a float64 vector of finite values, and so needs no `as_values`."""
+    plain = [
+        row if type(row) is np.ndarray and row.dtype == _UNKNOWN.dtype and row.ndim == 1 and len(row) else _UNKNOWN
+        for row in rows
+    ]
+    joined, starts = np.concatenate(plain), np.cumsum([0, *map(len, plain[:-1])])
+    lowest, highest = np.minimum.reduceat(joined, starts), np.maximum.reduceat(joined, starts)
+    return np.where(np.isfinite(lowest) & np.isfinite(highest), lowest, np.nan).tolist()
 
 
 def as_values(values: Any, name: str) -> Float[np.ndarray, " time"]:
@@ -149,8 +161,6 @@ def as_values(values: Any, name: str) -> Float[np.ndarray, " time"]:
         raise AuroraError(f"Series {name} must hold numbers: {error}") from error
     if values.ndim != 1:
         raise AuroraError(f"Series {name} must have one dimension, time; its shape is {values.shape}.")
-    if len(values) and math.isfinite(values[values.argmin()]) and math.isfinite(values[values.argmax()]):
-        return values
     if np.isinf(values).any():
         raise AuroraError(f"Series {name} has an infinite value at step {np.isinf(values).argmax()}.")
     if np.isnan(values).all():

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from aurora_jax.errors import AuroraError
-from aurora_jax.inference.batching import Decoder, Prepared, RequestBatch, round_up_finely
+from aurora_jax.inference.batching import Decoder, Prepared, RequestBatch, round_up_finely, spans
 from aurora_jax.inference.requests import ForecastRequest
 from aurora_jax.inference.streaming import Sampler, stream
 
@@ -72,16 +72,17 @@ def forecast(
     # Each level lies in one piece, as a table's columns do.
     result = np.empty((count, wanted, horizon)) if levels is None else np.empty((wanted, count, horizon)).swapaxes(0, 1)
     for own, prepared, (outputs, floored) in stream(model, requests, function, batch_size, finish):
-        values = outputs[..., :wanted, :horizon].astype(np.float64)
-        values *= prepared.scale[..., None, None]
-        values += prepared.loc[..., None, None]
-        if floored.any() and values.min() < 0:
-            np.maximum(values, np.where(floored, 0, -np.inf)[..., None, None], out=values)
-        if any(one.fills for one in own):
-            for one, row in zip(own, values, strict=True):
-                result[one.series, :, one.fills or slice(None)] = row[..., : one.steps.stop - one.steps.start]
-        else:
-            result[[one.series for one in own]] = values
+        for rows in spans(len(own)):
+            values = outputs[rows, ..., :wanted, :horizon].astype(np.float64)
+            values *= prepared.scale[rows, ..., None, None]
+            values += prepared.loc[rows, ..., None, None]
+            if floored[rows].any() and values.min() < 0:
+                np.maximum(values, np.where(floored[rows], 0, -np.inf)[..., None, None], out=values)
+            if any(one.fills for one in own[rows]):
+                for one, row in zip(own[rows], values, strict=True):
+                    result[one.series, :, one.fills or slice(None)] = row[..., : one.steps.stop - one.steps.start]
+            else:
+                result[[one.series for one in own[rows]]] = values
     return result
 
 

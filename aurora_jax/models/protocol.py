@@ -10,15 +10,16 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import jax
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
 from aurora_jax.errors import AuroraError
 from aurora_jax.files import new_folder, read_json
 from aurora_jax.history import History
-from aurora_jax.inference.batching import Prepared, Shape, left_pad, round_up_finely, standardise
+from aurora_jax.inference.batching import Prepared, Shape, left_pad, round_up_finely, spans, standardise
 from aurora_jax.inference.engine import Compute, Engine
-from aurora_jax.inference.requests import ForecastRequest, as_values, cut_context, find_floor
+from aurora_jax.inference.requests import ForecastRequest, as_values, cut_context, find_floor, lowest_values
 from aurora_jax.nn.layer_loop import unstack
 from aurora_jax.sampling import Solver
 from aurora_jax.weights.sources import CONFIG, WEIGHTS
@@ -138,13 +139,15 @@ class Model:
         self, histories: Sequence[History], horizon: int, context_length: int | None, patch_length: int | None
     ) -> list[ForecastRequest]:
         """Check the histories and make their requests."""
-        checked = []
-        for index, history in enumerate(histories):
-            values = as_values(history.values, repr(history.name) if history.name else str(index))
-            checked.append(history if values is history.values else dataclasses.replace(history, values=values))
+        checked, rows = list(histories), [history.values for history in histories]
+        lowest = [value for some in spans(len(rows)) for value in lowest_values(rows[some])]
+        for index in np.flatnonzero(np.isnan(lowest)).tolist():
+            name = repr(checked[index].name) if checked[index].name else str(index)
+            if (values := as_values(rows[index], name)) is not rows[index]:
+                checked[index] = dataclasses.replace(checked[index], values=values)
         requests, lengths = [], self.all_lengths(checked, horizon, context_length, patch_length)
         for index, (history, own) in enumerate(zip(checked, lengths, strict=True)):
-            floor = find_floor(history.values) if self.floors else None
+            floor = find_floor(history.values, lowest[index]) if self.floors else None
             for request in self.requests(history, horizon, *own):
                 request.series, request.name, request.floor = index, history.name or None, floor
                 requests.append(request)

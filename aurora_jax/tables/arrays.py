@@ -56,8 +56,13 @@ def from_arrays(
         raise AuroraError("There are no series to forecast.")
 
     background = Background(name if isinstance(name, str) else "", freq=parse_frequency(freq).freqstr if freq else None)
+    plain = isinstance(inputs, np.ndarray) and inputs.ndim == 2 and inputs.size and np.isfinite(inputs).all()
     histories = []
     for number, (item, words) in enumerate(zip(inputs, texts, strict=True)):
+        words = words if words and words.strip() else None
+        if plain:
+            histories.append(History(item, "", season, words, background=background))
+            continue
         keyed = isinstance(item, Mapping)
         if keyed and not {"target"} <= item.keys() <= set(_KEYS):
             raise AuroraError(f"Series {number} has the keys {list(item)}. It needs 'target', and takes only {_KEYS}.")
@@ -74,7 +79,6 @@ def from_arrays(
         covariates = _covariates(item, channels, horizon, number) if keyed else None
         covariates = None if covariates is None else covariates[:, start:]
         group = number if keyed or target.ndim == 2 else None
-        words = words if words and words.strip() else None
         histories += [History(values[start:], "", season, words, covariates, group, background) for values in channels]
     warn_of_short(np.array([len(history.values) for history in histories]), horizon)
     return histories

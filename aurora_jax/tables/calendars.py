@@ -45,6 +45,8 @@ class Calendar:
 
     def at(self, steps: np.ndarray) -> np.ndarray:
         """The ticks of numbered steps."""
+        if len(self.cycle) == 2:
+            return steps * self.period + self.cycle[0]
         repeats, within = np.divmod(steps, len(self.cycle) - 1)
         return repeats * self.period + self.cycle[within]
 

@@ -67,11 +67,11 @@ class Clock:
             return pd.TimedeltaIndex(utc.astype("timedelta64[us]"))
         if utc.max(initial=0) > _LAST_TICK:
             raise AuroraError("The forecast would run past the year 9999. Shorten the horizon.")
-        times = _instants(utc)
+        times = _instants(utc) if self.aware else pd.DatetimeIndex(utc.view("datetime64[us]"))
         with contextlib.suppress(ValueError):  # The column's own unit may be too coarse, or not reach that far.
-            times = pd.DatetimeIndex(times.array.as_unit(self.unit, round_ok=False))
+            times = times if self.unit == "us" else pd.DatetimeIndex(times.array.as_unit(self.unit, round_ok=False))
         if not self.offsets:
-            times = times.tz_convert(self.zone)
+            times = times if self.zone is None else times.tz_convert(self.zone)
             return times if self.period is None else times.to_period(self.period)
         zones = {value: datetime.timezone(datetime.timedelta(microseconds=int(value))) for value in np.unique(offset)}
         if len(zones) == 1:

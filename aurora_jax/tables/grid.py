@@ -1,5 +1,6 @@
 """Places each series' rows on the steps of its calendar, within the limits on gaps."""
 
+import functools
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -40,9 +41,9 @@ class Grid:
 
     def utc(self, groups: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """The moments of some steps."""
-        ticks, local = np.empty(len(groups), np.int64), np.empty(len(groups), bool)
+        ticks, local = self.first[groups] + positions, np.empty(len(groups), bool)
         for calendar, rows in self._by_calendar(groups):
-            ticks[rows], local[rows] = calendar.at(self.first[groups[rows]] + positions[rows]), calendar.wall
+            ticks[rows], local[rows] = calendar.at(ticks[rows]), calendar.wall
         if self.clock.aware:
             ticks[local] = self.clock.to_utc(ticks[local], self.offsets[groups[local]])
         return ticks
@@ -113,11 +114,14 @@ def place(
         distinct.wall[edges[1:] - 1] - distinct.utc[edges[1:] - 1],
         [fit.calendar.season if times.clock.dated else season for fit in fits],
     )
+    moved, counts = sum(fit.moved for fit in fits), np.diff(edges)
+    if not moved and (lengths == counts).all():  # Each time is its own step.
+        return grid, np.arange(edges[-1])[rows]
     slots = np.concatenate([fit.positions for fit in fits])
     stray = slots < 0
-    slots += np.repeat(np.cumsum(lengths) - lengths, np.diff(edges))
+    slots += np.repeat(np.cumsum(lengths) - lengths, counts)
     slots[stray] = -1
-    if moved := sum(fit.moved for fit in fits):
+    if moved:
         logger.warning("%s timestamps lie between regular steps and count as the nearest one.", f"{moved:,}")
     if stray.any():
         count, example = f"{stray.sum():,}", distinct.show(int(stray.argmax()))
@@ -145,16 +149,17 @@ def _even_fits(times: Times, edges: np.ndarray, freq: object) -> list[_Fit | Non
     groups = np.flatnonzero(even & (np.diff(edges) > _FEW_DAYS))
     begins, counts = edges[groups], np.diff(edges)[groups]
     longest = 23 * HOUR if times.clock.aware else 13 * DAY  # Longer steps may follow a wall clock, or the months.
-    runs = np.stack([groups, begins, counts, gaps[begins], times.utc[begins]], axis=1)[gaps[begins] < longest]
+    runs = np.stack([groups, begins, counts, gaps[begins], times.utc[begins]])[:, gaps[begins] < longest]
     counting = np.arange(counts.max(initial=0))
     fits: list[_Fit | None] = [None] * len(even)
     known: dict[tuple[int, int], Calendar | None] = {}
-    for group, begin, count, step, tick in runs.tolist():
+    fit = functools.cache(lambda calendar, first, count: _Fit(calendar, first, count, counting[:count], 0))
+    for group, begin, count, step, tick in zip(*runs.tolist(), strict=True):
         if (key := (step, tick % step)) not in known:
             calendar = _calendar(times.take(slice(begin, begin + count)), freq)
             known[key] = calendar if calendar and calendar.cycle.tolist() == [key[1], key[1] + step] else None
         if calendar := known[key]:
-            fits[group] = _Fit(calendar, tick // step, count, counting[:count], 0)
+            fits[group] = fit(calendar, tick // step, count)
     return fits
 
 

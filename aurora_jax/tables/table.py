@@ -28,6 +28,7 @@ from aurora_jax.tables.time_columns import time_cells
 logger = logging.getLogger(__name__)
 
 DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_LOOSE_COLUMNS = 50  # More are copied into one block, since pandas warns of a frame in over 100 pieces.
 _JITTER = 0.1  # The share of a step by which a second table's time may miss it.
 
 
@@ -168,10 +169,12 @@ class SeriesTable(Sequence[Series]):
         return pd.DataFrame(self._labels(np.asarray(series, np.int64), np.asarray(positions, np.int64)))
 
     def _labels(self, series: np.ndarray, positions: np.ndarray) -> dict[Hashable, object]:
-        groups, targets = np.divmod(series, len(self.values))
+        """`positions` has one step for each series, or a row of them."""
+        steps = positions.shape[1] if positions.ndim == 2 else 1
+        groups, targets = (part.repeat(steps) for part in np.divmod(series, len(self.values)))
         labels: dict[Hashable, object] = {name: column.take(groups) for name, column in self.keys.items()}
-        labels[self.columns.time] = self.timestamps(groups, positions)
-        labels["target_name"] = pd.Index(self.columns.targets).take(targets)
+        labels[self.columns.time] = self.timestamps(groups, positions.ravel())
+        labels["target_name"] = pd.Index(self.columns.targets).array.take(targets)
         return labels
 
     def future(self, horizon: int) -> pd.DataFrame:
@@ -179,8 +182,7 @@ class SeriesTable(Sequence[Series]):
         return self.labels(*self._steps_ahead(horizon))
 
     def _steps_ahead(self, horizon: int) -> tuple[np.ndarray, np.ndarray]:
-        ends = np.repeat(self.grid.lengths, len(self.values))
-        return np.repeat(np.arange(len(self)), horizon), np.add.outer(ends, np.arange(horizon)).ravel()
+        return np.arange(len(self)), np.add.outer(self.grid.lengths.repeat(len(self.values)), np.arange(horizon))
 
     def forecast(
         self,
@@ -195,11 +197,12 @@ class SeriesTable(Sequence[Series]):
         return self.results(forecaster.quantiles(histories or self.histories(), horizon, [*levels, 0.5]), levels)
 
     def results(self, forecast: Forecast, levels: Sequence[float]) -> pd.DataFrame:
-        """The output table for a forecast whose quantiles are at `levels` and then, last, at 0.5."""
+        """The output table for a forecast whose quantiles are at `levels` and then at 0.5. It takes over the arrays."""
         quantiles = forecast.quantiles.reshape(-1, len(levels) + 1)
         numbers: dict[Hashable, object] = {"predictions": quantiles[:, -1], "mean": forecast.mean.ravel()}
         numbers |= {str(level): quantiles[:, index] for index, level in enumerate(levels)}
-        result = pd.DataFrame({**self._labels(*self._steps_ahead(forecast.mean.shape[1])), **numbers})
+        labels = self._labels(*self._steps_ahead(forecast.mean.shape[1]))
+        result = pd.DataFrame(labels | numbers, copy=len(numbers) > _LOOSE_COLUMNS)
         if self.skipped is not None:
             result.attrs["skipped"] = self.skipped
         return result

@@ -59,7 +59,7 @@ def combine(cells: np.ndarray, slots: np.ndarray, size: int, how: str) -> np.nda
 def check_merged(cells: np.ndarray, slots: np.ndarray, values: np.ndarray, name: object) -> None:
     """Point out equal cells that `scatter` merged. Many ones at a time are a tally, which merging would destroy."""
     kept = np.count_nonzero(~np.isnan(values))
-    merged = np.count_nonzero(~np.isnan(cells) & (slots >= 0)) - kept
+    merged = kept < len(cells) and np.count_nonzero(~np.isnan(cells) & (slots >= 0)) - kept
     advice = "To add up transactions, aurora-jax has --freq D --resample sum (freq=, resample= in Python)."
     if merged > kept and np.count_nonzero(values == 1) == kept:
         raise UncombinedRowsError(f"Column {name!r} is 1 in every row, and most rows share their time.", advice)

@@ -189,7 +189,9 @@ class Aurora(Model):
         return Prepared(inputs, batch.loc, batch.scale, decoder)
 
     def complete(self, inputs: Inputs) -> Inputs:
-        """Images are drawn by a program of their own, so that the network's does not depend on the patch length."""
+        """Where patches may be long, a program of its own draws images, or the network's would depend on the length."""
+        if self.config.head == "quantiles":
+            return inputs
         return _draw_images(inputs._replace(text=None), self.config.image_size)._replace(text=inputs.text)
 
     @staticmethod

@@ -21,8 +21,8 @@ def find_periods(
 ) -> Int[np.ndarray, " batch"]:
     """The period of each row's last `lengths` steps."""
     spectra = np.zeros((len(values), lengths.max() // 2 + 1), np.float32)
-    for length, rows in blocks(lengths.tolist()):
-        spectra[rows, : length // 2 + 1] = np.abs(np.fft.rfft(values[rows, -length:]))
+    for length, rows in blocks(lengths.tolist()):  # With a norm, NumPy is quicker in float32.
+        spectra[rows, : length // 2 + 1] = np.abs(np.fft.rfft(values[rows, -length:], norm="forward"))
     return _strongest_periods(spectra, lengths, fallback)
 
 

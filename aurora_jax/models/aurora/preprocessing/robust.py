@@ -30,7 +30,11 @@ class Scaling(NamedTuple):
         scaled = values - self.loc[:, None]
         scaled /= np.where(self.scale > 0, self.scale, 1.0)[:, None]
         x = scaled.clip(-_MAX_SCALED, _MAX_SCALED, out=scaled).astype(np.float32)
-        return np.copysign(np.log(np.abs(x) + np.sqrt(x * x + 1)), x)  # NumPy's own arcsinh takes five times as long
+        y = np.square(x)  # NumPy's own arcsinh takes five times as long
+        y += 1
+        np.sqrt(y, out=y)
+        y += np.abs(x)
+        return np.copysign(np.log(y, out=y), x, out=y)
 
 
 class RobustDecoder(Decoder):
@@ -99,8 +103,9 @@ def find_scaling(values: Float[np.ndarray, "batch time"], patch_length: int) -> 
     # In units of the farthest, nothing overflows, and float32 is exact enough.
     unit = distance.max(axis=1)
     distance /= np.where(unit > 0, unit, 1)[:, None]
-    ordered = np.sort(distance.astype(np.float32))
-    cap = 4 * ordered[rows, (0.95 * count).astype(int) - count]
+    ranks, farthest = (0.95 * count).astype(int) - count, distance.astype(np.float32)
+    farthest.partition(ranks.min())
+    cap = 4 * np.sort(farthest[:, ranks.min() :])[rows, ranks]
     total, capped = distance.sum(axis=1), np.minimum(distance, cap[:, None], out=distance).sum(axis=1)
     return Scaling(loc, np.maximum(capped, total / 10) / count * unit)
 
