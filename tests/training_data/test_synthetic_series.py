@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from aurora_jax.training.data import augment, synthetic
+from aurora_jax.training.data import augment, distort, synthetic
 from aurora_jax.training.data.rng import Rng
 from aurora_jax.training.data.synthetic import families, processes
 
@@ -10,13 +10,14 @@ def correlation(values, lag):
     return np.corrcoef(values[lag:], values[:-lag])[0, 1]
 
 
+@pytest.mark.parametrize("extended", [False, True])
 @pytest.mark.parametrize("season", [*synthetic.SEASONS, 2, 3, 6, 8, 60, 1440])
-def test_every_series_is_finite_and_of_the_length_asked(season):
+def test_every_series_is_finite_and_of_the_length_asked(season, extended):
     for seed in range(300):
         rng = Rng(season, seed)
         length = round(rng.log_uniform(3, 3000))
         with np.errstate(over="raise", invalid="raise", divide="raise"):
-            values = synthetic.synthetic_series(rng, length, season)
+            values = synthetic.synthetic_series(rng, length, season, extended)
         assert values.shape == (length,)
         assert np.isfinite(values).all()
 
@@ -55,3 +56,20 @@ def test_mixing_takes_its_size_from_the_context_alone():
     values, other = Rng(0).normal(2, 30)
     wild = np.concatenate([other[:20], 100 * other[20:]])
     np.testing.assert_array_equal(*(augment.mix(Rng(1), values, one, 20)[:20] for one in (other, wild)))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rng, values: distort.reshape(rng, values, 40, 7),
+        lambda rng, values: distort.disrupt(rng, values, 40),
+        lambda rng, values: distort.splice(rng, values, np.arange(40.0), 40),
+    ],
+    ids=["reshape", "disrupt", "splice"],
+)
+def test_a_distorted_context_betrays_nothing_of_the_future(change):
+    for seed in range(100):
+        values = Rng(seed).normal(60)
+        calm, wild = (change(Rng(seed), np.r_[values[:40], size * values[40:]]) for size in (1, 100))
+        assert np.isfinite(wild).all() and not np.array_equal(calm, values)
+        np.testing.assert_array_equal(calm[:40], wild[:40])

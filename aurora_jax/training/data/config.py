@@ -47,7 +47,7 @@ class DataConfig(Settings):
         reports: The share with a long report that says nothing of it either. The remaining rows have no text.
         describe: Whether descriptions are made from the series. If not, `described` rows have the corpus's or none.
         same_windows: Whether a model without text also gets the futures that texts announce, as ablations need.
-        extended: Adds six synthetic families, seasons of any length, breaks in level, and faults in histories.
+        extended: Adds twelve synthetic families, seasons of any length, distortions, breaks, and faults in histories.
     """
 
     corpus: str | None = None

@@ -4,7 +4,7 @@ import itertools
 import math
 
 from aurora_jax.errors import AuroraError
-from aurora_jax.training.data import augment, geometry, synthetic
+from aurora_jax.training.data import augment, distort, geometry, synthetic
 from aurora_jax.training.data.config import Bucket, DataConfig
 from aurora_jax.training.data.corpus import Corpus, NotedHistory, StoredSource
 from aurora_jax.training.data.rng import Rng
@@ -14,6 +14,8 @@ from aurora_jax.training.data.windows import TrainingWindow
 ATTEMPTS = 1000
 AGGREGATED, MIXED, FLIPPED = 0.12, 0.3, 0.1
 ANY_PERIOD = 0.03
+# In the extended mixture. Real series are few, and are reshaped often so that a long run cannot learn them by heart.
+RESHAPED_REAL, RESHAPED_SYNTHETIC, DISRUPTED, SPLICED = 0.35, 0.06, 0.06, 0.025
 
 
 def training_length(length: int, holdout: float) -> int:
@@ -70,6 +72,7 @@ class Mixture:
         token_length = geometry.draw_token_length(rng, self._config, season, longest)
         context, horizon = geometry.draw_extent(rng, bucket, token_length, longest)
         values = synthetic.synthetic_series(rng, context + horizon, season, self._config.extended)
+        values = self._distort(rng, values, context, season, RESHAPED_SYNTHETIC)
         past = augment.damage(rng, values[:context]) if self._augment else values[:context]
         return TrainingWindow(past, values[context:], token_length, None, season)
 
@@ -102,7 +105,18 @@ class Mixture:
             values, text = augment.mix(rng, values, self._partner(rng, len(values), season), context), None
         if rng.chance(FLIPPED):
             values, text = -values, None
+        if (distorted := self._distort(rng, values, context, season, RESHAPED_REAL)) is not values:
+            values, text = distorted, None
         return TrainingWindow(augment.damage(rng, values[:context]), values[context:], token_length, text, season)
+
+    def _distort(self, rng: Rng, values: Values, context: int, season: int, reshaped: float) -> Values:
+        if not (self._config.extended and self._augment and 12 <= context < len(values)):
+            return values
+        if rng.chance(reshaped):
+            values = distort.reshape(rng, values, context, season)
+        if rng.chance(SPLICED):
+            values = distort.splice(rng, values, self._partner(rng, context, season), context)
+        return distort.disrupt(rng, values, context) if rng.chance(DISRUPTED) else values
 
     def _partner(self, rng: Rng, length: int, season: int) -> Values:
         """Another series with this season: a real one if the first tried is long enough."""

@@ -6,10 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aurora_jax.training.data.augment import spread
 from aurora_jax.training.data.rng import Rng
 from aurora_jax.training.data.synthetic import extended as more
-from aurora_jax.training.data.synthetic import families
+from aurora_jax.training.data.synthetic import families, systems
 from aurora_jax.training.data.synthetic.processes import Values
 
 Family = Callable[[Rng, int, int], Values]
@@ -60,6 +59,11 @@ def _families(season: int, yearly: bool, extended: bool) -> tuple[list[Family], 
     if extended:
         weights |= {more.two_seasons: 6, more.accumulation: 8, more.repeating: 6, more.intermittent: 5}
         weights |= {more.retail: 45} if season in (5, 7, 52) else {more.working_week: 45} if season >= 24 else {}
+        weights |= {systems.autoregression: 6, systems.river: 4 if season not in (4, 12) else 0}
+        if season in (7, 12, 52):
+            weights |= {systems.epidemic: 3 if season == 12 else 8, systems.weather: 0 if season == 12 else 12}
+        elif season >= 24:
+            weights |= {systems.weather: 34, systems.auction: 20, systems.server: 10 if season == 24 else 30}
     return list(weights), list(itertools.accumulate(weights.values()))
 
 
@@ -73,9 +77,4 @@ def synthetic_series(rng: Rng, length: int, season: int, extended: bool = False)
     if rng.chance(0.06):  # A coarse instrument.
         step = np.ptp(values[: length // 4 + 2]) * rng.log_uniform(0.02, 0.2)
         values = np.round(values / step) if step > 0 else values
-    if extended and length >= 24 and rng.chance(0.04):  # The series ends for good, or moves to a new level.
-        at = rng.integer(length // 4, length - 1)
-        size = rng.log_uniform(2, 60) * spread(values[:at])
-        ended = values[:at].min() - size * rng.chance(0.5) / 4
-        values[at:] = ended if rng.chance(0.3) else values[at:] + rng.sign() * size
     return values
