@@ -4,6 +4,7 @@ import contextlib
 import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -24,6 +25,8 @@ from aurora_jax.training.step import Loss, SplitModule, TrainStep, Weights, matm
 
 logger = logging.getLogger(__name__)
 
+_LONG_RUN = 200  # steps. A shorter one may never meet some of its shapes.
+
 
 @dataclass(frozen=True)
 class Task:
@@ -37,6 +40,7 @@ class Task:
         loss: `loss(module, batch, key, train=...)` returns a scalar and a dictionary of metrics.
         batches: Gives the batches from a step on. For an exact resume, batch N must depend on N alone.
         validation: Gives the validation batches. Called once.
+        examples: Gives a batch of each shape, so that a long run compiles them side by side before its first step.
 
     Example:
         >>> def loss(module, batch, key, *, train):
@@ -51,6 +55,7 @@ class Task:
     loss: Loss
     batches: Callable[[int], Iterator[Any]]
     validation: Callable[[], Sequence[Any]] = tuple
+    examples: Callable[[], Sequence[Any]] = tuple
 
 
 @dataclass
@@ -140,7 +145,7 @@ class _Trainer:
 
         whole = sharding.replicated(self.mesh)
         self.train_step = stepper.jit(shardings["state"], whole)
-        self.flops: dict[Any, int] = {}
+        self.programs: dict[Any, tuple[Any, int]] = {}
         self.validation_step = jax.jit(stepper.validate, out_shardings=whole)
         self.better = jax.jit(_better, out_shardings=shardings["best"])
 
@@ -154,6 +159,8 @@ class _Trainer:
         batches = self.task.batches(outcome.step)
         if hasattr(batches, "close"):
             self.stack.callback(batches.close)
+        if run.steps - outcome.step >= _LONG_RUN:
+            self.compile([sharding.place_batch(rows, self.mesh) for rows in self.task.examples()])
         should_stop = self.stack.enter_context(stop_requests()) if self.checkpoints else lambda step: False
         self.progress = self.stack.enter_context(contextlib.closing(TrainLog(run, outcome.step, self.directory)))
         if run.keep_best and outcome.step == 0:
@@ -179,14 +186,25 @@ class _Trainer:
                     self.checkpoints.save(outcome.step, {"state": self.state, "best": self.best}, self.frozen)
                     due = False
 
+    def compile(self, batches: Sequence[Any]) -> None:
+        """Keep the compiled step and its operation count for each batch's shape. Only tracing holds the GIL."""
+        with ThreadPoolExecutor() as pool:
+            started = {}
+            for shapes, batch in {_shapes(batch): batch for batch in batches}.items():
+                traced = self.train_step.trace(*self.arguments(batch))
+                started[shapes] = pool.submit(traced.lower().compile), matmul_flops(traced.jaxpr)
+        self.programs |= {shapes: (future.result(), flops) for shapes, (future, flops) in started.items()}
+
+    def arguments(self, batch: Any) -> tuple[Any, ...]:
+        return self.state, self.frozen, batch, np.uint32(self.run.seed % 2**32)
+
     def take_step(self, rows: Any) -> None:
         batch = sharding.place_batch(rows, self.mesh)
-        arguments = self.state, self.frozen, batch, np.uint32(self.run.seed % 2**32)
-        shapes = tuple(leaf.shape for leaf in jax.tree.leaves(batch))
-        if shapes not in self.flops:
-            self.flops[shapes] = matmul_flops(self.train_step.trace(*arguments).jaxpr)  # the call reuses this trace
-        self.state, metrics = self.train_step(*arguments)
-        self.progress.add(metrics, shapes[0][0], self.flops[shapes])
+        if (shapes := _shapes(batch)) not in self.programs:
+            self.compile([batch])
+        program, flops = self.programs[shapes]
+        self.state, metrics = program(*self.arguments(batch))
+        self.progress.add(metrics, shapes[0][0], flops)
 
     def done(self) -> bool:
         return self.outcome.step >= self.run.steps or (0 < self.run.patience <= int(self.best.waited))
@@ -227,6 +245,10 @@ def check_batch_size(run: RunConfig, devices: int) -> None:
             f"The batch size, {run.batch_size}, must be a multiple of {devices * run.accumulation}: the number of "
             f"devices, {devices}, times the accumulation, {run.accumulation}."
         )
+
+
+def _shapes(batch: Any) -> tuple[tuple[int, ...], ...]:
+    return tuple(leaf.shape for leaf in jax.tree.leaves(batch))
 
 
 def _better(best: BestWeights, weights: Weights, loss: jax.Array, step: jax.Array) -> BestWeights:

@@ -61,6 +61,9 @@ def _train(recipe: Recipe, folder: RunFolder, text_encoder: data.TextEncoder | N
         make_loss(recipe.objective, run.dtype),
         batches=lambda step: data.batches(mixture, recipe.model, seed=run.seed, start_step=step, **loading, **share),
         validation=lambda: data.validation_batches(mixture, recipe.model, **share),
+        examples=lambda: data.validation_batches(
+            mixture, recipe.model, count=len(mixture.buckets), held_back=False, **share
+        ),
     )
     outcome = train(task, run, recipe.optimizer, recipe.mesh, folder.path)
     if not outcome.preempted:

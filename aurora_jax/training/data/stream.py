@@ -145,12 +145,18 @@ def validation_batches(
     batch_size: int,
     seed: int = 0,
     count: int = 8,
+    held_back: bool = True,
     process_index: int = 0,
     process_count: int = 1,
     text_encoder: TextEncoder | None = None,
 ) -> list[Batch]:
-    """Fixed batches, of each bucket in turn, from the held-back ends of the corpus, or synthetic if there are none."""
+    """Fixed batches, of each bucket in turn, from the held-back ends of the corpus, or synthetic if there are none.
+
+    Without `held_back`, they come from the training windows.
+    """
     rows = _host_rows(batch_size, process_index, process_count)
-    maker, encode = _stages(data_config, model_config, rows, seed, _VALIDATION, text_encoder)
+    maker, encode = _stages(
+        data_config, model_config, rows, seed, _VALIDATION if held_back else _TRAINING, text_encoder
+    )
     buckets = itertools.cycle(bucket for bucket in data_config.buckets if bucket.weight)
     return [encode(maker.batch(number, next(buckets))) for number in range(count)]
