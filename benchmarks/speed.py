@@ -10,13 +10,12 @@ import platform
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import tyro
-from speed_cases import WORKLOADS
+from speed_cases import WARM, WORKLOADS
 
 HERE = Path(__file__).resolve().parent
 BOLT, CHRONOS_2 = "amazon/chronos-bolt-tiny", "amazon/chronos-2"
@@ -25,72 +24,88 @@ BOLT, CHRONOS_2 = "amazon/chronos-bolt-tiny", "amazon/chronos-2"
 _UNSET = ("_NUM_THREADS", "JAX_COMPILATION_CACHE", "JAX_PERSISTENT_CACHE")
 
 
+Part = Literal["small", "full", "chronos-2"]
+
+
+class Worker(NamedTuple):
+    """A process that times one model in one library. It imports this package from `root`."""
+
+    label: str
+    python: Path | str | None
+    root: Path | None
+    settings: dict[str, Any]
+
+    def start(self) -> subprocess.Popen[str]:
+        """It makes its first calls at once, and times the warm ones when its input is closed."""
+        script = HERE / ("speed_jax.py" if self.label.startswith("aurora-jax") else "speed_torch.py")
+        environment = {name: value for name, value in os.environ.items() if not any(word in name for word in _UNSET)}
+        environment |= {"PYTHONPATH": str(self.root), "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        command = [str(self.python), str(script), json.dumps(self.settings)]
+        return subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
 def main(
-    part: tyro.conf.Positional[Literal["small", "full", "chronos-2"]],
+    parts: tyro.conf.Positional[tuple[Part, ...]],
     reference: Path | None = None,
     chronos: Path | None = None,
     previous: Path | None = None,
-    workloads: tuple[str, ...] = (),
+    workloads: tuple[str, ...] = ("A", "B", "C", "48", "96"),
     seconds: float = 2.0,
     accelerator: bool = False,
-    deadline: float = 3600,
 ) -> None:
     """Run on whatever device JAX finds. Nothing else should be running.
 
     Args:
-        part: The shipped models and Chronos-Bolt tiny; the full-size model with seeded weights; or Chronos-2.
+        parts: The shipped models and Chronos-Bolt tiny; the full-size model with seeded weights; or Chronos-2.
         reference: An interpreter that has aurora-model 0.2.0; convert/README.md says how to make one.
         chronos: An interpreter that has chronos-forecasting.
         previous: A checkout of another release of this package.
-        workloads: Names from speed_cases.py. By default A, B and C at full size, and otherwise 48 and 96.
+        workloads: Names from speed_cases.py. Those that are numbers are for the small models and Chronos-2.
         seconds: Warm calls of each workload are repeated for this long. 0 makes one.
-        accelerator: Also time TF32, bfloat16 and `torch.compile` at full size.
-        deadline: Stop after this many seconds.
+        accelerator: Also time other precisions and `torch.compile`. All processes then compile side by side, which
+            slows their first calls, and are timed in turn.
     """
-    names, end = workloads or (("A", "B", "C") if part == "full" else ("48", "96")), time.monotonic() + deadline
-    print(
-        f"{processor()}\n\n| Run by | Workload | Seconds | Series a second | First call, s | Peak, GB |\n{'|---' * 6}|"
-    )
+    workers = []
 
-    def work(label: str, model: Any, python: Any = sys.executable, root: Any = HERE.parent, **options: Any) -> None:
-        if python and root and (left := end - time.monotonic()) > 0:
-            forecasts = [name for name in names if name != "training" or not (options or root == previous)]
-            settings = {"model": str(model), "workloads": forecasts, "seconds": seconds, "options": options}
-            worker = HERE / ("speed_jax.py" if label.startswith("aurora-jax") else "speed_torch.py")
-            print_rows(label, [python, worker, json.dumps(settings)], root, left)
+    def add(label: str, model: Any, python: Any = sys.executable, root: Any = HERE.parent, **options: Any) -> None:
+        names = [name for name in workloads if name.isdigit() != isinstance(model, Path)]
+        names = [name for name in names if name != "training" or not (options or root == previous)]
+        settings = {"model": str(model), "workloads": names, "seconds": seconds, "options": options}
+        if python and root:
+            workers.append(Worker(label, python, root, settings))
 
-    if part != "full":
-        peer = BOLT if part == "small" else CHRONOS_2
-        for model in ("mini-2", "mini", peer) if part == "small" else (peer,):
-            work(f"aurora-jax, {model}", model)
-        work(f"chronos-forecasting, {peer}", peer, chronos)
-        return
+    for part, models in ("small", ("mini-2", "mini", BOLT)), ("chronos-2", (CHRONOS_2,)):
+        if part in parts:
+            for model in models:
+                add(f"aurora-jax, {model}", model)
+            add(f"chronos-forecasting, {models[-1]}", models[-1], chronos)
     with tempfile.TemporaryDirectory() as scratch:
-        weights = Path(scratch, "weights")
-        subprocess.run([sys.executable, HERE.parent / "convert/stand_in.py", weights], check=True)
-        work("aurora-jax", weights)
-        work("aurora-jax, previous", weights, root=previous)
-        work("aurora-model 0.2.0", weights, reference)
-        if accelerator:
-            work("aurora-jax, TF32", weights, precision="high")
-            work("aurora-jax, bfloat16", weights, dtype="bfloat16")
-            work("aurora-model, torch.compile", weights, reference, compiled=True)
+        if "full" in parts:
+            weights = Path(scratch, "weights")
+            subprocess.run([sys.executable, HERE.parent / "convert/stand_in.py", weights], check=True)
+            add("aurora-jax", weights)
+            add("aurora-jax, previous", weights, root=previous)
+            add("aurora-model 0.2.0", weights, reference)
+            if accelerator:
+                add("aurora-jax, TF32", weights, precision="high")
+                add("aurora-jax, bfloat16", weights, dtype="bfloat16")
+                add("aurora-model, torch.compile", weights, reference, compiled=True)
+        print(processor(), end="\n\n")
+        print(f"| Run by | Workload | Seconds | Series a second | First call, s | Peak, GB |\n{'|---' * 6}|")
+        for group in [workers] if accelerator else [[one] for one in workers]:
+            print_rows(group)
 
 
-def print_rows(label: str, command: Sequence[Any], root: Path, limit: float) -> None:
-    """Run a worker that imports this package from `root`, and print whatever it has timed within `limit` seconds."""
-    environment = {name: value for name, value in os.environ.items() if not any(word in name for word in _UNSET)}
-    try:
-        done = subprocess.run(command, env=environment | {"PYTHONPATH": str(root)}, capture_output=True, timeout=limit)
-        output, fault = done.stdout, done.stderr.decode()[-2000:] if done.returncode else ""
-    except subprocess.TimeoutExpired as expired:
-        output, fault = expired.stdout or b"", "stopped at the deadline"
-    for row in (json.loads(line) for line in output.splitlines() if line.startswith(b'{"name"')):
-        rate = WORKLOADS[row["name"]].series / row["warm"]
-        print(f"| {label} | {row['name']} | {row['warm']:.3g} | {rate:,.1f} | {row['first']:.1f} | {row['peak']:.2f} |")
-    if fault:
-        print(f"{label}: {fault}", file=sys.stderr)
-    sys.stdout.flush()
+def print_rows(workers: Sequence[Worker]) -> None:
+    """Start the workers together and, when all are warm, have each take its times alone."""
+    processes = [worker.start() for worker in workers]
+    for process in processes:
+        next((line for line in process.stdout if line == WARM + "\n"), None)
+    for worker, process in zip(workers, processes, strict=True):
+        for row in (json.loads(line) for line in process.communicate()[0].splitlines() if line.startswith('{"name"')):
+            rate = WORKLOADS[row["name"]].series / row["warm"]
+            figures = f"{row['warm']:.3g} | {rate:,.1f} | {row['first']:.1f} | {row['peak']:.2f}"
+            print(f"| {worker.label} | {row['name']} | {figures} |", flush=True)
 
 
 def processor() -> str:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+WARM = "warm"
 TEXT_TOKENS = 125
 LEVELS = [step / 10 for step in range(1, 10)]
 
@@ -52,7 +53,7 @@ WORKLOADS = {
     "training": Workload(series=4, horizon=192, text=True),
     "48": Workload(series=2048, horizon=48, context=512),
     "96": Workload(series=256, horizon=96, context=512),
-    "few": Workload(series=16, horizon=48, context=512),  # to try the scripts
+    "1": Workload(horizon=48, context=512),
 }
 
 
@@ -61,13 +62,18 @@ def settings() -> dict[str, Any]:
     return json.loads(sys.argv[1])
 
 
-def record(name: str, call: Callable[[], Any]) -> None:
-    """Print the first call's time, and the median of the warm calls that fit in the time allowed."""
-    first, warm = seconds(call), [seconds(call)]
-    while sum(warm) < settings()["seconds"]:
-        warm.append(seconds(call))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    print(json.dumps({"name": name, "first": first, "warm": statistics.median(warm), "peak": peak}), flush=True)
+def record(calls: dict[str, Callable[[], Any]]) -> None:
+    """Print each first call's time and, once speed.py says so, the median of the warm calls that fit in the time."""
+    first = {name: seconds(call) for name, call in calls.items()}
+    print(WARM, flush=True)
+    sys.stdin.read()
+    for name, call in calls.items():
+        warm = [seconds(call)]
+        while sum(warm) < settings()["seconds"]:
+            warm.append(seconds(call))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+        row = {"name": name, "first": first[name], "warm": statistics.median(warm), "peak": peak}
+        print(json.dumps(row), flush=True)
 
 
 def seconds(call: Callable[[], Any]) -> float:

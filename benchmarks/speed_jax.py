@@ -53,6 +53,10 @@ def trainer(model: Any, workload: Workload) -> Callable[[], None]:
 if __name__ == "__main__":
     given = settings()
     pipeline = AuroraPipeline.from_pretrained(given["model"], devices=jax.local_devices()[:1], **given["options"])
-    for name in given["workloads"]:
-        call = functools.partial(generate if name.isupper() else quantiles, pipeline, WORKLOADS[name])
-        record(name, trainer(pipeline.model, WORKLOADS[name]) if name == "training" else call)
+
+    def call(name: str) -> Callable[[], None]:
+        if name == "training":
+            return trainer(pipeline.model, WORKLOADS[name])
+        return functools.partial(generate if name.isupper() else quantiles, pipeline, WORKLOADS[name])
+
+    record({name: call(name) for name in given["workloads"]})

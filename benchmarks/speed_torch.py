@@ -1,5 +1,6 @@
 """The PyTorch side of speed.py: aurora-model 0.2.0 or a Chronos model, each run in its own environment."""
 
+import copy
 import functools
 from collections.abc import Callable
 from pathlib import Path
@@ -34,6 +35,7 @@ def generate(model: Any, workload: Workload) -> None:
 
 def trainer(model: Any, workload: Workload) -> Callable[[], None]:
     """One AdamW step on the package's loss, with a text for each series."""
+    model = copy.deepcopy(model)  # The forecasts keep theirs in eval mode.
     parameters = [parameter for parameter in model.train().parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(parameters, lr=1e-5)
 
@@ -59,7 +61,7 @@ def quantiles(pipeline: Any, workload: Workload, batch_size: int) -> None:
 
 def best_batch_size(pipeline: Any, workload: Workload) -> int:
     """The quickest of a few, on some of the series."""
-    some = workload._replace(series=min(workload.series, 2048 if DEVICE == "cuda" else workload.series // 8))
+    some = workload._replace(series=min(workload.series, 2048 if DEVICE == "cuda" else -(-workload.series // 8)))
     sizes = (256, 2048) if DEVICE == "cuda" else (8, 32, 64, 256)
     quantiles(pipeline, some._replace(series=8), 8)
     return min(
@@ -78,14 +80,12 @@ def main(model: str, workloads: list[str], options: dict[str, bool], **_: Any) -
         from chronos import BaseChronosPipeline
 
         pipeline = BaseChronosPipeline.from_pretrained(model, device_map=DEVICE)
-        for name in workloads:
-            size = best_batch_size(pipeline, WORKLOADS[name])
-            record(name, functools.partial(quantiles, pipeline, WORKLOADS[name], size))
+        sizes = {name: best_batch_size(pipeline, WORKLOADS[name]) for name in workloads}
+        record({name: functools.partial(quantiles, pipeline, WORKLOADS[name], sizes[name]) for name in workloads})
         return
     network = load_aurora(Path(model), **options)
-    for name in workloads:
-        call = functools.partial(generate, network, WORKLOADS[name])
-        record(name, trainer(network, WORKLOADS[name]) if name == "training" else call)
+    calls = {name: functools.partial(generate, network, WORKLOADS[name]) for name in workloads}
+    record(calls | ({"training": trainer(network, WORKLOADS["training"])} if "training" in calls else {}))
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from aurora_jax.evaluation.metrics import covered, crps, seasonal_error
 from aurora_jax.evaluation.naive import SeasonalNaive
 from aurora_jax.forecaster import Forecaster
 from aurora_jax.history import History, QuantileForecaster
+from aurora_jax.inference.engine import Precision
 from aurora_jax.models.registry import load_model
 from aurora_jax.training.data import DataConfig
 from aurora_jax.training.data.augment import spread
@@ -176,6 +177,7 @@ def main(
     context_length: int | None = None,
     token_length: int | None = None,
     num_samples: int = 100,
+    precision: Precision = "highest",
     frequency: tuple[str, ...] = (),
     as_json: bool = False,
 ) -> None:
@@ -188,13 +190,13 @@ def main(
         context_length: In place of the forecaster's own choice.
         token_length: In place of the forecaster's own choice.
         num_samples: Sample paths for each window.
+        precision: Of matrix products on an accelerator.
         frequency: Score only these, such as hourly or monthly.
         as_json: Print JSON in place of tables.
     """
     tasks = [task for task in windows(pool, split) if task.frequency in (frequency or PLANS[split])]
-    scores = {
-        one: score(Forecaster(load_model(one), num_samples, context_length, token_length), tasks) for one in model
-    }
+    settings = num_samples, context_length, token_length
+    scores = {one: score(Forecaster(load_model(one, precision=precision), *settings), tasks) for one in model}
     if as_json:
         for own in scores.values():
             print(json.dumps({"sources": own.to_dict("index"), "summary": summarise(own).to_dict("index")}))
