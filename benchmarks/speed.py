@@ -39,7 +39,8 @@ class Worker(NamedTuple):
         """It makes its first calls at once, and times the warm ones when its input is closed."""
         script = HERE / ("speed_jax.py" if self.label.startswith("aurora-jax") else "speed_torch.py")
         environment = {name: value for name, value in os.environ.items() if not any(word in name for word in _UNSET)}
-        environment |= {"PYTHONPATH": str(self.root), "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        path = os.pathsep.join([str(self.root), *os.environ.get("PYTHONPATH", "").split(os.pathsep)])
+        environment |= {"PYTHONPATH": path, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
         command = [str(self.python), str(script), json.dumps(self.settings)]
         return subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
