@@ -2,13 +2,17 @@
 
 import functools
 import re
+import tomllib
 from collections.abc import Mapping
+from importlib import resources
 
 from aurora_jax.training.data.rng import Rng
-from aurora_jax.training.data.text import forecasts, remarks, reports
 from aurora_jax.training.data.text.scenarios import Change
 
 _SLOT = re.compile(r"<(\w+)>")
+_WORDINGS = tomllib.loads(resources.files(__package__).joinpath("wordings.toml").read_text("utf-8"))
+_REMARKS = _WORDINGS["remarks"]
+_FORECASTS, _REPORTS = _REMARKS | _WORDINGS["forecasts"], _REMARKS | _WORDINGS["reports"]
 
 
 def expand(rng: Rng, rules: Mapping[str, str], slot: str) -> str:
@@ -28,40 +32,38 @@ def sentences(rules: Mapping[str, str], slot: str, count: int) -> tuple[str, ...
 @functools.cache
 def announcements(change: Change) -> tuple[str, ...]:
     """Texts that announce this change."""
-    rules = remarks.RULES | forecasts.RULES
     if not change.direction:
-        return sentences(rules, "steady", 300)
-    manner = "gradual" if change.gradual else change.size
-    rules |= forecasts.DIRECTIONS[change.direction] | forecasts.MANNERS[manner]
-    rules["verb"] = forecasts.VERBS[change.direction, manner]
+        return sentences(_FORECASTS, "steady", 300)
+    direction, manner = "up" if change.direction > 0 else "down", "gradual" if change.gradual else change.size
+    rules = _FORECASTS | _WORDINGS["directions"][direction] | _WORDINGS["manners"][manner]
+    rules["verb"] = _WORDINGS["verbs"][direction][manner]
     return sentences(rules, "announcement", {"plain": 520, "sharp": 460, "slight": 220, "gradual": 140}[manner])
 
 
 @functools.cache
 def seasons(season: int) -> tuple[str, ...]:
     """Texts that state this season, or with 1 that nothing repeats."""
-    rules = remarks.RULES | forecasts.RULES
     if season == 1:
-        return sentences(rules, "acyclic", 220)
-    return sentences(rules | forecasts.SEASONS[season], "cyclic", 110)
+        return sentences(_FORECASTS, "acyclic", 220)
+    return sentences(_FORECASTS | _WORDINGS["seasons"][str(season)], "cyclic", 110)
 
 
 @functools.cache
 def irrelevant() -> tuple[str, ...]:
     """Texts that say nothing of the series' future."""
-    return sentences(remarks.RULES, "remark", 3200)
+    return sentences(_REMARKS, "remark", 3200)
 
 
 @functools.cache
 def paragraphs() -> tuple[str, ...]:
     """Long reports, which say nothing of the series' future either."""
-    return sentences(remarks.RULES | reports.RULES, "paragraph", 4000)
+    return sentences(_REPORTS, "paragraph", 4000)
 
 
 @functools.cache
 def buried(change: Change) -> tuple[str, ...]:
     """Announcements of this change beside a line of a report, so that length alone never decides what matters."""
-    lines = sentences(remarks.RULES | reports.RULES, "line", 1000)
+    lines = sentences(_REPORTS, "line", 1000)
     rng = Rng(*repr(change).encode())
     pairs = ((f"{rng.pick(lines)}.", rng.pick(announcements(change)).rstrip(".") + ".") for _ in range(80))
     return tuple(" ".join(pair[:: rng.sign(0.7)]) for pair in pairs)
