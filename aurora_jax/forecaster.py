@@ -72,11 +72,18 @@ class Forecaster:
             samples[row] = effect.on_samples(samples[row], not self.allow_negative)
         return samples
 
-    def quantiles(self, histories: Sequence[History], horizon: int, levels: Sequence[float]) -> Forecast:
-        """The mean and quantiles: the model's own, or else those of its samples."""
+    def quantiles(
+        self,
+        histories: Sequence[History],
+        horizon: int,
+        levels: Sequence[float],
+        effects: dict[int, Effect] | None = None,
+    ) -> Forecast:
+        """The mean and quantiles: the model's own, or else its samples'. `effects` are those of a `read_text`."""
         if wrong := [level for level in levels if not 0 < level < 1]:
             raise AuroraError(f"Quantile levels must lie strictly between 0 and 1, not {wrong[0]}.")
-        histories, effects = self.read_text(histories, horizon)
+        if effects is None:
+            histories, effects = self.read_text(histories, horizon)
         wanted, levels = len(levels), [*levels, 0.5] if effects and 0.5 not in levels[-1:] else levels
         values = self._forecast(
             histories, horizon, self.model.quantiles if self.model.levels else self._sampler, levels
@@ -142,7 +149,7 @@ class Forecaster:
         found = explain(model, self.plan(plain, horizon)[0])
         if not (history.text and history.text.strip()):
             return found
-        both = self.quantiles([history, replace(history, text=None)], horizon, [0.1, 0.5, 0.9]).quantiles
+        both = self.quantiles([*plain, replace(history, text=None)], horizon, [0.1, 0.5, 0.9], effects).quantiles
         return found._replace(with_text=both[0], without_text=both[1], readings=effects[0].readings if effects else ())
 
     def plan(self, histories: Sequence[History], horizon: int) -> list[ForecastRequest]:

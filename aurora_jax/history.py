@@ -1,11 +1,14 @@
 """What every forecaster takes and gives, whatever the model behind it."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Float, Int
+
+TEXT_LIMIT = 4000
+"""How many notes are looked back over, and about how many of their characters are read."""
 
 
 class Background(NamedTuple):
@@ -51,6 +54,16 @@ class History:
     covariates: Float[np.ndarray, "covariates steps"] | None = None
     group: Hashable | None = None
     background: Background | None = None
+
+
+def latest_notes(newest_first: Iterable[object]) -> dict[str, int]:
+    """The distinct texts until they pass `TEXT_LIMIT` characters, each with its first position."""
+    found: dict[str, int] = {}
+    length = 0
+    for position, text in enumerate(map(str, newest_first)):
+        if found.setdefault(text, position) == position and (length := length + len(text)) > TEXT_LIMIT:
+            break
+    return found
 
 
 class Forecast(NamedTuple):

@@ -26,11 +26,14 @@ class AcrossHosts:
         forecaster, hosts = self.forecaster, jax.process_count()
         if forecaster.cross_learning:
             raise AuroraError("cross_learning joins neighbouring series, so it cannot be split among hosts.")
+        histories, effects = forecaster.read_text(histories, horizon)
         # Planned whole, so that a bad series stops every process, and series that are forecast jointly stay together.
-        requests = forecaster.plan(forecaster.read_text(histories, horizon)[0], horizon)
+        requests = forecaster.plan(histories, horizon)
         groups = list(dict.fromkeys(tuple(np.ravel(request.series).tolist()) for request in requests))
         rows = [[row for group in groups[host::hosts] for row in group] for host in range(hosts)]
-        mine = forecaster.quantiles([histories[row] for row in rows[jax.process_index()]], horizon, levels)
+        local = rows[jax.process_index()]
+        effects = {place: effects[row] for place, row in enumerate(local) if row in effects}
+        mine = forecaster.quantiles([histories[row] for row in local], horizon, levels, effects)
         share = np.zeros((max(map(len, rows)), horizon, 1 + len(levels)))
         share[: len(mine.mean)] = np.concatenate([mine.mean[..., None], mine.quantiles], axis=-1)
         # As pairs of integers, since JAX would round float64 to float32.

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from aurora_jax.errors import AuroraError
+from aurora_jax.history import TEXT_LIMIT, latest_notes
 from aurora_jax.tables.cells import (
     as_text,
     holds_text,
@@ -30,7 +31,6 @@ logger = logging.getLogger(__name__)
 
 Text: TypeAlias = str | Mapping[Hashable, str | None] | pd.Series | pd.DataFrame | None
 _ALWAYS = np.iinfo(np.int64).min
-_ENOUGH_CHARACTERS = 4000  # Far more than the 125 tokens that the model reads.
 _EVERY_ID = -1
 
 
@@ -46,14 +46,8 @@ class Notes(NamedTuple):
         found: list[tuple[int, str]] = []
         for start, stop in (self.edges[:2], self.edges[group + 1 : group + 3]):
             end = start + np.searchsorted(self.utc[start:stop], cutoff, side="right")
-            room, seen = _ENOUGH_CHARACTERS, set()
-            for row in range(end - 1, max(start, end - _ENOUGH_CHARACTERS) - 1, -1):
-                if (text := self.texts[row]) not in seen:
-                    seen.add(text)
-                    found.append((self.utc[row], text))
-                    room -= len(text)
-                if room < 0:
-                    break
+            ages = latest_notes(self.texts[start:end][::-1][:TEXT_LIMIT])
+            found += [(self.utc[end - 1 - age], text) for text, age in ages.items()]
         latest = {text: None if tick == _ALWAYS else int(tick) for tick, text in sorted(found)}
         return {text: latest[text] for _, text in sorted(found, reverse=True)}
 

@@ -16,13 +16,12 @@ from jaxtyping import Int
 
 from aurora_jax.errors import AuroraError
 from aurora_jax.files import check_version, new_folder, read_json
-from aurora_jax.history import History
+from aurora_jax.history import TEXT_LIMIT, History, latest_notes
 
 VERSION = 1
 MANIFEST = "corpus.json"
 SHARD_POINTS = 1 << 24
 OPEN_SHARDS = 4096  # Each is one memory map, and Linux allows a process 65,530.
-_ENOUGH = 4000  # Notes to look back over, and characters to join: more than a text tower reads.
 _NO_STEPS, _NO_TEXTS = np.empty(0, np.int64), pa.array([], pa.large_string())
 
 
@@ -35,12 +34,9 @@ class NotedHistory(History):
 
     def text_at(self, cutoff: int) -> str | None:
         """What a forecast after `cutoff` values reads: the distinct notes so far, newest first, or else `text`."""
-        end, texts, length = int(self.note_steps.searchsorted(cutoff, "right")), [], 0
-        for note in self.note_texts[max(end - _ENOUGH, 0) : end][::-1].unique() if end else ():
-            texts.append(note.as_py())
-            if (length := length + len(texts[-1])) > _ENOUGH:
-                break
-        return " ".join(texts) or self.text
+        end = int(self.note_steps.searchsorted(cutoff, "right"))
+        known = self.note_texts[max(end - TEXT_LIMIT, 0) : end][::-1].unique() if end else ()
+        return " ".join(latest_notes(known)) or self.text
 
 
 @dataclass(frozen=True)
