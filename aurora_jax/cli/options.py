@@ -37,7 +37,7 @@ class FileOptions:
     """How to read a file, its times and its ids."""
 
     file: Annotated[Positional[str], arg(metavar="FILE")]
-    """A CSV, TSV, Parquet or Excel file, or - for standard input."""
+    """A CSV, TSV, Parquet or Excel file, a folder of Parquet files, or - for standard input."""
     time: Column = field(default_factory=list)
     """The time column. Repeat it for a time that is spread over columns."""
     id: Column = field(default_factory=list)
@@ -123,7 +123,7 @@ class ModelOptions:
     context_length: Count = None
     """How many of the latest steps the model reads. By default, as many as suit it."""
     token_length: Count = None
-    """Steps in a token. By default it follows from the frequency, the history and the horizon."""
+    """Steps in a patch. By default it follows from the frequency, the history and the horizon."""
     batch_size: Count = None
     """The most series on the device at once."""
     seed: Annotated[int, arg(metavar="N")] = 0

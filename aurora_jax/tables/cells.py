@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from aurora_jax.errors import AuroraError
 
@@ -16,6 +17,13 @@ MISSING = frozenset(
     | {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "\\n"}
     | {"#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
+
+
+class InvalidCellsError(AuroraError):
+    """Cells that cannot be read. The message names the first, and `require` sets `where` to mark them all."""
+
+    where: np.ndarray
+    problem: str
 
 
 def is_table(data: object) -> bool:
@@ -123,7 +131,7 @@ def find_columns(frame: pd.DataFrame, names: Names) -> tuple[Hashable, ...]:
     return tuple(dict.fromkeys(find_column(frame, name) for name in several))
 
 
-def describe_cell(column: pd.Series, where: np.ndarray) -> str:
+def describe_cell(column: pd.Series, where: ArrayLike) -> str:
     """The first cell at which `where` is true, for a message."""
     row = int(np.argmax(where))
     place = "" if is_unpivoted(column) else f" of column {column.name!r}"
@@ -138,4 +146,6 @@ def is_unpivoted(column: pd.Series) -> bool:
 def require(column: pd.Series, good: np.ndarray, problem: str) -> None:
     """Raise an error that names the first cell that is not `good`."""
     if not good.all():
-        raise AuroraError(f"{describe_cell(column, ~good)} {problem}.")
+        error = InvalidCellsError(f"{describe_cell(column, ~good)} {problem}.")
+        error.where, error.problem = ~good, problem
+        raise error

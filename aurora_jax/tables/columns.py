@@ -5,13 +5,24 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from aurora_jax.errors import AuroraError, UncombinedRowsError
-from aurora_jax.tables.cells import Names, blank_rows, find_columns, is_missing, is_table, listing, looks_like, simplify
+from aurora_jax.tables.cells import (
+    Names,
+    blank_rows,
+    find_columns,
+    is_blank,
+    is_missing,
+    is_table,
+    listing,
+    looks_like,
+    simplify,
+)
 from aurora_jax.tables.clock import Times
 from aurora_jax.tables.dates import holds_dates, read_times
-from aurora_jax.tables.ids import infer_ids
+from aurora_jax.tables.ids import id_text, infer_ids
 from aurora_jax.tables.numbers import is_numeric
 from aurora_jax.tables.time_columns import find_time, time_cells
 
@@ -71,8 +82,12 @@ def assign_roles(
     text: Hashable | None,
     dayfirst: bool | None,
     events: bool,
+    skipped: dict[str, str] | None = None,
 ) -> tuple[pd.DataFrame, Times | None, Columns]:
-    """The rows that hold data, their times, and what each column is for. `events` is as in `infer_ids`."""
+    """The rows that hold data, their times, and what each column is for. `events` is as in `infer_ids`.
+
+    A value without a time or an id is an error, unless there is `skipped`, which then gets its id and the reason.
+    """
     every = means_every_column(frame, target)
     ids, texts = find_columns(frame, id_column), find_columns(frame, text)
     targets = () if every else find_columns(frame, target)
@@ -81,7 +96,7 @@ def assign_roles(
     if twice := [name for name, count in roles.items() if count > 1]:
         raise AuroraError(f"Column {twice[0]!r} can be only one of time, id, target and text.")
 
-    times = None
+    times, dropped = None, None
     if parts:
         cells = time_cells(frame, parts)
         undated = is_missing(cells)
@@ -96,17 +111,33 @@ def assign_roles(
         free = [name for name in free if name not in ids]
     targets = targets or _infer_targets(frame, free, every)
 
-    if parts:
-        for name in targets if undated.any() else ():
-            if not (missing := is_missing(dropped[name])).all():
-                raise AuroraError(f"Row {dropped.index[missing.argmin()]} has a value but no time in {cells.name!r}.")
-    elif ids:
+    if ids and not parts:
         frame = frame[~blank_rows(frame)]
+    if skipped is not None and (nameless := _without_id(frame, ids)).any() and not nameless.all():
+        skipped[""] = f"Row {frame.index[nameless.argmax()]} has no id."
+        frame, times = frame[~nameless], times and times.take(np.flatnonzero(~nameless))
+    if dropped is not None:
+        lost = dropped[~np.all([is_missing(dropped[name]) for name in targets], axis=0)]
+        for row, *key in lost[list(ids)].itertuples(name=None):
+            reason = f"Row {row} has a value but no time in {cells.name!r}."
+            if skipped is None or not ids:
+                raise AuroraError(reason)
+            skipped.setdefault(id_text(tuple(key)), reason)
     name = parts[0] if len(parts) == 1 else "timestamp" if parts else "step"
     if clash := [column for column in (*ids, name) if column in _RESULT_NAMES or (column == name and name in ids)]:
         raise AuroraError(f"Rename the column {clash[0]!r}: the forecast has a column of that name.")
     unused = tuple(column for column in free if column not in targets)
     return frame, times, Columns(name, parts, ids, targets, texts[0] if texts else None, unused)
+
+
+def _without_id(frame: pd.DataFrame, ids: Sequence[Hashable]) -> np.ndarray:
+    """Which rows lack a part of their id."""
+    blank = np.zeros(len(frame), bool)
+    for name in ids:
+        if frame[name].dtype.kind == "f" and frame[name].hasnans and frame[name].abs().max() >= 2**53:
+            raise AuroraError(f"The ids in {name!r} are floats, too large to be told apart. Store them as text.")
+        blank |= is_blank(frame[name])
+    return blank
 
 
 def means_every_column(frame: pd.DataFrame, target: Names) -> bool:

@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 
 from aurora_jax.errors import AuroraError, UncombinedRowsError
-from aurora_jax.tables.cells import Names, blank_rows, is_unpivoted, listing, matching_columns
+from aurora_jax.tables.cells import (
+    InvalidCellsError,
+    Names,
+    blank_rows,
+    describe_cell,
+    is_unpivoted,
+    listing,
+    matching_columns,
+)
 from aurora_jax.tables.clock import Clock, Times
 from aurora_jax.tables.columns import Columns, as_frame, assign_roles
 from aurora_jax.tables.faults import Faults, FaultySeries
@@ -88,8 +96,9 @@ def to_series(
     if isinstance(text, str) and text.strip() and (named := matching_columns(frame, text)):
         text, text_column = (text, None) if is_numeric(frame[named[0]]) else (None, named[0])
 
+    skipped: dict[str, str] | None = {} if skip_invalid else None
     frame, times, columns = assign_roles(
-        frame, timestamp_column, id_column, target, text_column, dayfirst, bool(resample)
+        frame, timestamp_column, id_column, target, text_column, dayfirst, bool(resample), skipped
     )
     if resample:
         if times is None:
@@ -100,10 +109,13 @@ def to_series(
     if times is None:
         steps = pd.Series(groups).groupby(groups).cumcount().to_numpy()
         times = Times.naive(steps, Clock("numbers"))
-    skipped: dict[str, str] = {}
+    skipped = skipped or {}
     while True:
         faults = Faults(skip_invalid)
         try:
+            for group in [group for group, name in enumerate(names) if name in skipped] if skipped else ():
+                faults.add(group, AuroraError(skipped[names[group]]))
+            faults.check()
             grid, slots, values = _regular(frame, groups, times, names, columns, freq, decimal, repeats, faults)
             break
         except FaultySeries:
@@ -166,10 +178,13 @@ def _regular(
             )
             faults.add(groups[one], error)
 
-        cells = read_numbers(frame, name, decimal)
-        infinite = np.flatnonzero(np.isinf(cells))
-        for group, first in zip(*np.unique(groups[infinite], return_index=True), strict=True):
-            row = infinite[first]
+        try:
+            cells = read_numbers(frame, name, decimal)
+        except InvalidCellsError as error:
+            for group, row in _first_in_each(groups, error.where):
+                faults.add(group, AuroraError(f"{describe_cell(frame[name].iloc[[row]], [True])} {error.problem}."))
+            raise FaultySeries from error
+        for group, row in _first_in_each(groups, np.isinf(cells)):
             faults.add(
                 group, AuroraError(f"{series(group)} is infinite at {times.show(row)} (row {frame.index[row]}).")
             )
@@ -194,6 +209,12 @@ def _regular(
     for one in values:
         one.flags.writeable = False
     return grid, slots, values
+
+
+def _first_in_each(groups: np.ndarray, where: np.ndarray) -> list[tuple[int, int]]:
+    """Each group that has a row at which `where` is true, with the first such row, in the order of the rows."""
+    rows = np.flatnonzero(where)
+    return [(groups[row], row) for row in rows[np.sort(np.unique(groups[rows], return_index=True)[1])]]
 
 
 def _check_choice(name: str, value: object, *choices: object) -> None:

@@ -170,7 +170,7 @@ def _runs_in_order(column: pd.Series) -> bool:
 
 def _best(frame: pd.DataFrame, names: list[Hashable]) -> Hashable:
     """Of several columns of dates, the one with a plain name, or the finest, or the first of equal ones."""
-    plain = [name for name in names if simplify(name) in DATE_NAMES]
+    plain = [name for name in names if simplify(name) in DATE_NAMES | {"ts"}]
     names = plain or names
     if len(names) == 1:
         return names[0]

@@ -21,7 +21,10 @@ FAULTY = {
     "infinite": (series("infinite", np.r_[np.ones(19), np.inf]), "infinite"),
     "twice": (series("twice", times=DAYS.append(DAYS[3:6])), "two values"),
     "slip": (series("slip", times=DAYS[:-1].append(pd.DatetimeIndex(["2042-01-20"]))), "gap"),
+    "undated": (series("undated", times=DAYS.insert(4, pd.NaT)), "no time"),
+    "worded": (series("worded", ["broken", *range(19)]), "'broken' in row"),
     "irregular": (series("irregular", times=pd.to_datetime([0, 7, 53, 61, 200, 211, 390], unit="s")), "no regular"),
+    "": (series(None), "no id"),
 }
 GOOD = pd.concat([series("a"), series("b", np.arange(20.0) ** 2)])
 
@@ -32,7 +35,7 @@ def test_the_others_get_the_forecasts_that_they_would_get_alone(caplog):
     pd.testing.assert_frame_equal(result, to_series(GOOD).forecast(SeasonalNaive(), 7))
     assert result.attrs["skipped"].keys() == FAULTY.keys()
     assert all(cause in result.attrs["skipped"][name] for name, (_, cause) in FAULTY.items())
-    assert "Skipped 5 series" in caplog.text
+    assert "Skipped 8 series" in caplog.text
 
 
 @pytest.mark.parametrize(("frame", "cause"), FAULTY.values(), ids=FAULTY)
@@ -40,7 +43,13 @@ def test_a_fault_is_an_error_by_default_and_if_no_series_is_left(frame, cause):
     with pytest.raises(AuroraError, match=cause):
         to_series(pd.concat([GOOD, frame]))
     with pytest.raises(AuroraError, match=cause):
-        to_series(frame, skip_invalid=True)
+        to_series(frame, id_column="item_id", skip_invalid=True)
+
+
+def test_large_ids_that_a_missing_one_has_made_floats_are_not_merged():
+    df = pd.concat([series(2**60 + 1), series(2**60 + 2, times=DAYS + pd.Timedelta(days=20)), series(np.nan)])
+    with pytest.raises(AuroraError, match="too large to be told apart"):
+        to_series(df, skip_invalid=True)
 
 
 def test_a_history_far_too_short_for_its_horizon_gets_a_warning(caplog):

@@ -174,3 +174,38 @@ def test_a_folder_of_parquet_files_is_one_table(tmp_path, partition):
     assert {series.id: series.values.tolist() for series in table} == {"a": SALES, "b": SALES}
     with pytest.raises(AuroraError, match="inside a folder that this command reads"):
         check_output(next(tmp_path.rglob("*.parquet")), [tmp_path])
+
+
+def parquet_folder(path, **files):
+    for name, changes in files.items():
+        (path / name).parent.mkdir(exist_ok=True)
+        pd.DataFrame({"date": DAYS, "sales": SALES} | changes).to_parquet(path / name)
+    return path
+
+
+def test_parquet_files_of_different_types_lose_nothing(tmp_path):
+    files = {"a": {"id": 7, "sales": 1}, "b": {"id": pd.Categorical(["007"] * 6), "price": 2.5}}
+    pd.DataFrame({"id": [], "sales": []}, dtype=object).to_parquet(tmp_path / "0")
+    frame = read_table(parquet_folder(tmp_path, **files))
+    assert {one.id: one.values.tolist() for one in to_series(frame, target="sales")} == {"7": [1] * 6, "007": SALES}
+    assert frame["price"].sum() == 15
+
+
+@pytest.mark.parametrize("ids", [["007", "7"], [12, 7]])
+def test_ids_in_the_names_of_folders_keep_their_spelling(tmp_path, ids):
+    folder = parquet_folder(tmp_path, **{f"store={name}/part": {} for name in ids})
+    assert [one.id for one in to_series(read_table(folder))] == ids
+
+
+@pytest.mark.parametrize("zone", [None, "America/New_York"])
+def test_parquet_files_in_different_time_zones_are_not_shifted(tmp_path, zone):
+    parquet_folder(tmp_path, a={"date": DAYS.tz_localize(zone)}, b={"date": DAYS.tz_localize("Asia/Tokyo")})
+    with pytest.raises(AuroraError, match=r"'date' is timestamp.*Tokyo.* in .*b, but"):
+        read_table(tmp_path)
+
+
+def test_a_folder_for_each_day_does_not_hide_the_hours(tmp_path):
+    hours = pd.date_range("2024-01-01", periods=72, freq="h")
+    frame = pd.DataFrame({"ts": hours, "load": np.arange(72.0), "date": hours.date})
+    frame.to_parquet(tmp_path, partition_cols=["date"])
+    assert to_series(read_table(tmp_path))[0].values.tolist() == list(range(72))

@@ -14,6 +14,7 @@ from python_calamine import CalamineError
 from aurora_jax.errors import AuroraError
 from aurora_jax.tables.columns import as_frame
 from aurora_jax.tables.files.delimited import read_delimited
+from aurora_jax.tables.files.parquet import read_parquet
 from aurora_jax.tables.files.pivots import fill_merged_cells, flatten_outline, melt_time_across
 from aurora_jax.tables.files.totals import drop_footer, drop_subtotals
 from aurora_jax.tables.files.workbooks import read_workbook
@@ -33,7 +34,7 @@ def read_table(
         table = to_series(read_table("sales.xlsx", sheet="2024"), target="units")
 
     Args:
-        path: A file, or a folder of Parquet files with the same columns. Text may be compressed with gzip (.gz).
+        path: A file, or a folder of Parquet files. Text may be compressed with gzip (.gz).
         sheet: The sheet of a workbook, or "all" for those that share a header; by default the first with a table.
         encoding: Of a text file.
         unpivot: Whether a header of times, such as `country,2021,2022,2023`, becomes a time and a `value` column.
@@ -41,14 +42,15 @@ def read_table(
     name = "Standard input" if str(path) == "-" else str(path)
     suffix = Path(path).suffix.lower()
     if str(path) != "-" and not Path(path).exists():
-        raise AuroraError(f"There is no file {name}.")
+        advice = " Patterns and addresses are not read: name a local file or folder." * ("*" in name or "://" in name)
+        raise AuroraError(f"There is no file {name}.{advice}")
     if (kind := Path(name.lower().removesuffix(".gz")).suffix) in _UNSUPPORTED:
         raise AuroraError(f"{name}: {kind} files are not read. Save the table as .csv, .xlsx or .parquet.")
     if suffix == ".gz" and kind in (".parquet", ".pq", ".xlsx", ".xlsm"):
         raise AuroraError(f"{name}: only text files are read through gzip. Unpack it, or end its name with {kind}.")
     try:
         if suffix in (".parquet", ".pq") or Path(path).is_dir():
-            frame = pd.read_parquet(path)
+            frame = read_parquet(Path(path))
         elif suffix in (".xlsx", ".xlsm"):
             frame = _repair(read_workbook(Path(path), sheet))
         else:
