@@ -15,7 +15,7 @@ from aurora_jax.tables import SeriesTable
 from aurora_jax.training.loop import Task, train
 from aurora_jax.training.optimizer import OptimizerConfig
 from aurora_jax.training.settings import RunConfig
-from aurora_jax.training.split import training_length
+from aurora_jax.training.split import holdout_start
 from aurora_jax.training.step import Loss
 from cora_jax.backbones import Backbone, Geometry, ModelBackbone
 from cora_jax.data.schema import Covariate
@@ -44,7 +44,7 @@ class FitRequest:
 
     def geometry(self, table: SeriesTable) -> Geometry:
         """A model reads the user's context, or as much as it would alone. The adapter's features need less of it."""
-        season, longest = table[0].season or 1, training_length(known_ends(table), self.horizon, self.training.holdout)
+        season, longest = table[0].season or 1, holdout_start(known_ends(table), self.horizon, self.training.holdout)
         wanted = np.clip(max(_SEASONS * season, 4 * self.horizon), *_OWN_CONTEXT)
         own = Geometry(int(max(min(wanted, longest.max() // 2), 2)), self.horizon, season)
         if not isinstance(self.backbone, ModelBackbone):

@@ -35,7 +35,7 @@ def split_by_time(
     `contexts` has each series' context length. A training window has `min_future` steps or more before the boundary.
     """
     ends = np.array([known_length(channels) for channels in series], int)
-    split = TimeSplit([], [], training_length(ends, horizon, holdout), ends)
+    split = TimeSplit([], [], holdout_start(ends, horizon, holdout), ends)
     for channels, context, boundary, end in zip(series, contexts, split.boundaries, ends, strict=True):
         early, late = (
             np.unique(np.concatenate([usable_cutoffs(values[:stop], context, horizon) for values in channels]))
@@ -54,8 +54,8 @@ def split_by_time(
     return split
 
 
-def training_length(length: np.ndarray, horizon: int, holdout: float) -> np.ndarray:
-    """The steps of a series that are left for training."""
+def holdout_start(length: np.ndarray, horizon: int, holdout: float) -> np.ndarray:
+    """Where a series' validation steps begin: `holdout` of it, or one horizon if that is more, before its end."""
     return np.maximum(length - np.maximum(horizon, np.round(holdout * length).astype(int)), 0)
 
 
