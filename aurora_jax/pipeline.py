@@ -1,11 +1,12 @@
 """`AuroraPipeline`: forecasts of tables and arrays by any model, with the method names of Chronos."""
 
 import dataclasses
+import functools
 import itertools
 import logging
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -41,6 +42,19 @@ _OF_TABLES = list(to_series.__kwdefaults__ or ())
 
 Table: TypeAlias = pd.DataFrame | pd.Series
 Arguments = dict[str, Any]
+Parameters = ParamSpec("Parameters")
+
+
+def _future_may_come_second(method: Callable[Parameters, pd.DataFrame]) -> Callable[Parameters, pd.DataFrame]:
+    """Accept Chronos-2's order, `predict_df(df, future_df, ...)`."""
+
+    @functools.wraps(method)
+    def call(*args: Any, **keywords: Any) -> pd.DataFrame:
+        if len(args) == 3 and "future_df" not in keywords and (args[2] is None or is_table(args[2])):
+            args, keywords = args[:2], keywords | {"future_df": args[2]}
+        return method(*args, **keywords)
+
+    return call
 
 
 class AuroraPipeline:
@@ -87,6 +101,11 @@ class AuroraPipeline:
             load_model(source, dtype=name, precision=precision, flow_steps=flow_steps, devices=devices, solver=solver)
         )
 
+    @property
+    def quantiles(self) -> list[float]:
+        """The levels that the model itself gives; none if it only draws samples."""
+        return list(self.model.levels)
+
     def save_pretrained(self, save_directory: str | Path, *, text_tower: bool = False) -> None:
         """Write a model folder, which must be new or empty. With `text_tower` (90 MB), it reads text offline."""
         if text_tower:
@@ -94,6 +113,7 @@ class AuroraPipeline:
         else:
             self.model.save(save_directory)
 
+    @_future_may_come_second
     @strict_keywords
     def predict_df(
         self,
@@ -169,7 +189,7 @@ class AuroraPipeline:
         """Sample paths for one series, the rows of a 2-D array, or a list of series. NaN on the left is padding.
 
         Inputs with channels, as (series, channels, time) or as dicts with a `target`, give a list of arrays. As in
-        Chronos, a model that draws no samples gives its quantiles at `model.levels` in their place.
+        Chronos, a model that draws no samples gives its own `quantiles` in their place.
         """
         forecaster, horizon = self._configure(given := locals())
         histories = _histories(inputs, given, horizon)
@@ -406,8 +426,6 @@ class AuroraPipeline:
     def _configure(self, given: Arguments) -> tuple[Forecaster, int]:
         """A forecaster with the settings among a method's arguments, and the horizon."""
         horizon = given.get("prediction_length")
-        if is_table(horizon):
-            raise AuroraError("The second argument is prediction_length. Give a table of covariates as future_df=.")
         return Forecaster(self.model, **_pick(given, *_SETTINGS)), DEFAULT_HORIZON if horizon is None else horizon
 
     def _read_with_covariates(self, df: Table, horizon: int, given: Arguments) -> tuple[SeriesTable, Covariates | None]:

@@ -60,6 +60,8 @@ def test_the_futures_rows_may_come_in_any_order_and_go_on_longer(pipeline):
     later = FUTURE.assign(timestamp=FUTURE["timestamp"] + pd.Timedelta(hours=HORIZON))
     shuffled = pd.concat([FUTURE, later]).sample(frac=1, random_state=0)
     np.testing.assert_array_equal(medians(pipeline, future_df=shuffled), medians(pipeline))
+    keywords = {name: value for name, value in ARGUMENTS.items() if name not in ("df", "future_df")}
+    np.testing.assert_array_equal(pipeline.predict_df(DF, FUTURE, **keywords)["predictions"], medians(pipeline))
 
 
 def test_past_covariates_chooses_among_the_columns(pipeline):
