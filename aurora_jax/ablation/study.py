@@ -31,7 +31,7 @@ from aurora_jax.training import data
 from aurora_jax.training.folder import RunFolder
 from aurora_jax.training.locks import exclusive
 from aurora_jax.training.pretrain import pretrain
-from aurora_jax.training.recipe import Recipe
+from aurora_jax.training.recipe import Recipe, check_recipe
 from aurora_jax.training.step import SplitModule
 
 logger = logging.getLogger(__name__)
@@ -60,11 +60,12 @@ def ablate(
     Example:
         >>> summarise(ablate(read_recipe("smoke"), {"no image": {"model.vision": False}}, "study"))
     """
+    check_recipe(recipe)
     check_count("windows", windows, MAX_WINDOWS)
+    if isinstance(seeds, int) or not len(seeds) or len(set(seeds)) < len(seeds):
+        raise AuroraError(f"Give one or more different seeds, such as (0, 1, 2), not {seeds}.")
     for seed in seeds:
         check_count("A seed", seed, least=0)
-    if not len(seeds) or len(set(seeds)) < len(seeds):
-        raise AuroraError(f"Give one or more different seeds, not {list(seeds)}.")
     output = Path(output).expanduser()
     for run in output.glob(f"{BASELINE}/seed-*"):
         recipe = RunFolder(run).as_started(recipe)

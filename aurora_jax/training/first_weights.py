@@ -27,9 +27,14 @@ def first_model(recipe: Recipe, resuming: bool = False) -> Aurora:
             fill_towers(network)
     if kept:
         network = filled(network, (named_arrays(network) | kept).__getitem__)
+    return successor(source, network)
+
+
+def successor(source: Aurora | None, network: AuroraNetwork) -> Aurora:
+    """A network that began from `source`, with that model's text reader, tokenizer and fine-tuning record."""
     if source is None:
         return Aurora(network)
-    reader = bool(source.reader) and not recipe.model.text  # A network with text modules reads text itself.
+    reader = bool(source.reader) and not network.config.text  # A network with text modules reads text itself.
     return Aurora(network, text_reader=reader, folder=source.folder, seen=source.seen)
 
 

@@ -9,19 +9,20 @@ from typing import Any
 import jax
 
 from aurora_jax import sharding
+from aurora_jax.errors import AuroraError
 from aurora_jax.models.aurora import objective
 from aurora_jax.models.aurora.loading.folder import abstract_network
 from aurora_jax.models.aurora.model import Aurora
+from aurora_jax.models.registry import load_aurora
 from aurora_jax.nn import AuroraNetwork, trainable
 from aurora_jax.training import data
 from aurora_jax.training.checkpoints import latest_step, read_result
-from aurora_jax.training.first_weights import first_model
+from aurora_jax.training.first_weights import first_model, successor
 from aurora_jax.training.folder import RunFolder
 from aurora_jax.training.locks import exclusive
 from aurora_jax.training.loop import Task, TrainResult, train
-from aurora_jax.training.recipe import Recipe
+from aurora_jax.training.recipe import Recipe, check_recipe
 from aurora_jax.training.step import Loss, SplitModule, cast_floats
-from aurora_jax.weights.sources import SHIPPED
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ def pretrain(recipe: Recipe, output: str | Path, text_encoder: data.TextEncoder 
     Example:
         >>> pretrain(read_recipe("smoke", ["run.steps=500"]), "run")
     """
+    check_recipe(recipe)
     folder = RunFolder(output)
     with contextlib.nullcontext() if folder.complete else exclusive(folder.path):
         recipe = folder.claim(recipe)
@@ -76,8 +78,12 @@ def load_latest(output: str | Path) -> Aurora:
     folder = RunFolder(output)
     recipe = folder.read_recipe()
     parts = SplitModule(abstract_network(recipe.model), trainable(recipe.model, recipe.train_only))
-    reader = recipe.init in SHIPPED and not recipe.model.text
-    return Aurora(parts.merge(*jax.device_put(read_result(folder.path, parts))), text_reader=reader)
+    network, source = parts.merge(*jax.device_put(read_result(folder.path, parts))), None
+    try:
+        source = load_aurora(recipe.init, "model.init") if recipe.init else None
+    except AuroraError as error:
+        logger.warning("The model lacks any text reader and fine-tuning record of the run's model.init. %s", error)
+    return successor(source, network)
 
 
 def make_loss(settings: objective.Objective, dtype: str) -> Loss:

@@ -39,13 +39,13 @@ class Recipe:
     train_only: tuple[str, ...] = ()
 
 
-def read_recipe(path: str | Path, overrides: Sequence[str] = ()) -> Recipe:
+def read_recipe(path: str | Path, overrides: Sequence[str] | Mapping[str, Any] = ()) -> Recipe:
     """Read a TOML file, or a recipe of this package by its name, and apply overrides such as "run.steps=500".
 
     Its [model] section names a `preset`, or with `init` an existing model, and may change any of that one's settings.
 
     Example:
-        >>> read_recipe("smoke", ["run.steps=500"]).run.steps
+        >>> read_recipe("smoke", {"run.steps": 500}).run.steps
         500
     """
     shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.toml"))}
@@ -54,8 +54,8 @@ def read_recipe(path: str | Path, overrides: Sequence[str] = ()) -> Recipe:
     elif not Path(path).expanduser().exists():
         raise AuroraError(f"There is no recipe {path}. Give a TOML file, or one of {', '.join(shipped)}.")
     table = read_toml(path, "recipe")
-    for override in overrides:
-        table = _merge(table, _parse_override(override))
+    for override in [overrides] if isinstance(overrides, str | Mapping) else overrides:
+        table = _merge(table, nested(override) if isinstance(override, Mapping) else _parse_override(override))
 
     model = table.get("model")
     if not isinstance(model, dict) or not model.keys() & {"preset", "init"}:
@@ -67,6 +67,12 @@ def read_recipe(path: str | Path, overrides: Sequence[str] = ()) -> Recipe:
     if preset not in PRESETS and (preset or not init):
         raise AuroraError(f"model.preset must be one of {', '.join(PRESETS)}, not {preset!r}.")
     return vary(Recipe(PRESETS[preset] if preset else load_aurora(init, "model.init").config), table)
+
+
+def check_recipe(recipe: object) -> None:
+    """Refuse a name or a path, which the commands take, in place of a `Recipe`."""
+    if not isinstance(recipe, Recipe):
+        raise AuroraError(f"Expected a Recipe, as from read_recipe('smoke'), not {recipe!r}.")
 
 
 def vary(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:

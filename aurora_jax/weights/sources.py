@@ -18,6 +18,11 @@ _QUIET_SECONDS = 2
 _SHIPPED = Path(__file__).parents[1] / "pretrained"
 READER = _SHIPPED / "reader" / WEIGHTS
 _ALTERNATIVES = "Use 'mini-2' or 'mini', which ship with the package, or a model folder."
+_OTHER_FOLDERS = {
+    "run.json": "a training run. Its result is in model/, and training.pretrain.load_latest reads a checkpoint",
+    "export.json": "an export. Run it with aurora_jax.export.ExportedForecaster",
+    "adapter.json": "an adapter. Use cora-jax or CoraPipeline",
+}
 
 
 def locate(source: str | Path) -> Path:
@@ -28,6 +33,9 @@ def locate(source: str | Path) -> Path:
         return _SHIPPED / source
     folder = Path(source).expanduser()
     if folder.is_dir():
+        for name, cause in () if (folder / CONFIG).exists() else _OTHER_FOLDERS.items():
+            if (folder / name).exists():
+                raise AuroraError(f"{source} is not a model folder but {cause}.")
         return folder
     if folder.is_file():
         raise AuroraError(f"{source} is a file. Give the folder that holds {CONFIG} and {WEIGHTS}.")

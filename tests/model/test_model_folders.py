@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 from tqdm.contrib.concurrent import thread_map
 
-from aurora_jax import AuroraError, load_model
+from aurora_jax import Aurora, AuroraError, load_model
 from aurora_jax.cli import main
 from aurora_jax.config import PRESETS
 from aurora_jax.models.aurora.loading import torch_layout
@@ -226,6 +226,25 @@ def test_a_failed_write_leaves_nothing(tiny_model, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         tiny_model.save(tmp_path / "model")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_pytorch_layout_keeps_the_record_of_a_fine_tuning(tiny_model, tmp_path, monkeypatch):
+    config = tiny_model.config  # Only the full-size towers have that layout, so these pass for them.
+    monkeypatch.setattr(torch_layout, "VisionConfig", lambda: config.vision)
+    monkeypatch.setattr(torch_layout, "TextConfig", lambda: config.text)
+    monkeypatch.setattr(torch_layout, "read_config", lambda settings: config)
+    model = Aurora(tiny_model.network, folder=tiny_model.folder, seen={"digest": [0.0, 7.0, 9.0]})
+    model.tuned_lengths = {"context_length": 96}
+    model.save(tmp_path, layout="torch")
+    loaded = load_model(tmp_path)
+    assert (loaded.seen, loaded.tuned_lengths) == (model.seen, model.tuned_lengths)
+
+
+@pytest.mark.parametrize(("name", "advice"), [("run", "model/"), ("export", "ExportedForecaster"), ("adapter", "cora")])
+def test_another_kind_of_folder_is_named(tmp_path, name, advice):
+    (tmp_path / f"{name}.json").write_text("{}")
+    with pytest.raises(AuroraError, match=f"not a model folder but .*{advice}"):
+        load_model(tmp_path)
 
 
 def test_the_command_copies_a_model_and_writes_over_nothing(saved, tmp_path, capsys):

@@ -1,6 +1,8 @@
 import contextlib
 import io
+import json
 import re
+import shutil
 import struct
 import types
 from pathlib import Path
@@ -11,6 +13,7 @@ from tensorboardX.proto.event_pb2 import Event
 
 from aurora_jax.cli import main
 from aurora_jax.errors import AuroraError
+from aurora_jax.models.aurora.model import Aurora
 from aurora_jax.models.registry import load_model
 from aurora_jax.nn import trainable
 from aurora_jax.training import folder
@@ -41,6 +44,24 @@ def test_the_smoke_recipe_learns_and_leaves_a_model(smoke):
     assert losses[-1] < 0.7 * losses[0]
     assert sorted(path.name for path in (smoke.output / "checkpoints").iterdir()) == ["20", "40", "60"]
     assert load_model(smoke.output / "model").fingerprint == load_latest(smoke.output).fingerprint
+
+
+def test_a_checkpoint_inherits_from_the_first_model_and_opens_without_it(smoke, tmp_path, caplog):
+    run, seen = shutil.copytree(smoke.output, tmp_path / "run"), {"digest": [0.0, 7.0, 9.0]}
+    Aurora(load_model(run / "model").network, text_reader=True, seen=seen).save(tmp_path / "first")
+    record = json.loads((run / "run.json").read_text())
+    record["recipe"]["init"] = str(tmp_path / "first")
+    (run / "run.json").write_text(json.dumps(record))
+    model = load_latest(run)
+    assert model.reader and model.seen == seen
+    shutil.rmtree(tmp_path / "first")
+    assert load_latest(run).fingerprint == model.fingerprint and "lacks any text reader" in caplog.text
+
+
+def test_overrides_may_be_a_dictionary_and_a_name_is_no_recipe(tmp_path):
+    assert read_recipe(SMOKE, {"run.steps": 5}) == read_recipe(SMOKE, "run.steps=5") != read_recipe(SMOKE)
+    with pytest.raises(AuroraError, match="read_recipe"):
+        pretrain(SMOKE, tmp_path)
 
 
 def test_tensorboard_gets_the_curves(smoke):

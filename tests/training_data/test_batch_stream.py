@@ -1,6 +1,9 @@
 import contextlib
 import dataclasses
 import itertools
+import multiprocessing
+import os
+import signal
 
 import chex
 import jax
@@ -66,13 +69,19 @@ def test_a_batch_depends_only_on_the_seed_and_its_number(config):
 
 
 @pytest.mark.slow
-def test_worker_processes_make_the_same_batches_and_resume(config, tiny_model):
-    def stream(**settings):
-        made = batches(config, tiny_model.config, batch_size=4, text_encoder=tiny_model.text_encoder, **settings)
+def test_worker_processes_make_the_same_batches_resume_and_outlast_a_stop_signal(config, tiny_model):
+    def stream(workers, first):
+        others, loading = set(multiprocessing.active_children()), {"workers": workers, "start_step": first}
+        made = batches(config, tiny_model.config, batch_size=4, text_encoder=tiny_model.text_encoder, **loading)
         with contextlib.closing(made):
-            return [jax.tree.map(np.array, next(made)) for _ in range(8 - settings.get("start_step", 0))]
+            taken = [jax.tree.map(np.array, next(made)) for _ in range(2)]  # so each worker has started
+            started = set(multiprocessing.active_children()) - others
+            assert len(started) == workers
+            for worker, number in zip(started, (signal.SIGINT, signal.SIGTERM), strict=False):
+                os.kill(worker.pid, number)
+            return taken + [jax.tree.map(np.array, next(made)) for _ in range(first + 2, 30)]  # beyond any buffer
 
-    chex.assert_trees_all_equal(stream(workers=2, start_step=3), stream()[3:])
+    chex.assert_trees_all_equal(stream(workers=2, first=3), stream(workers=0, first=0)[3:])
 
 
 @pytest.mark.parametrize(("reads_padding", "tokens"), [(True, 125), (False, 8)])

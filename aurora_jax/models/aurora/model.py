@@ -95,8 +95,7 @@ class Aurora(Model):
         if encoder and not encoder.config.stored and (text_tower or Path(encoder.config.source).name == folders.TOWER):
             tower = fetch(encoder.config.source, WEIGHTS, *TOKENIZER, advice="It is this model's text tower.")
         tokenizer = encoder.tokenizer_folder if encoder and encoder.config.stored else None
-        tuning = {"seen": self.seen, "lengths": self.tuned_lengths}
-        extras = self.settings() | {name: part for name, part in tuning.items() if part}
+        extras = {"text_reader": bool(self.reader), "seen": self.seen, "lengths": self.tuned_lengths}
         folders.write_folder(self.network, folder, tokenizer, layout, extras, tower)
 
     @property

@@ -73,16 +73,16 @@ def write_folder(
 ) -> None:
     """Write a new folder, whole or not at all, with a copy of the tokenizer files in the folder `tokenizer`.
 
-    `extras` are further settings for our layout. `tower` is a text tower's own folder, to be copied beside the rest.
+    `extras` are further settings, which the PyTorch package ignores. `tower` is a text tower's folder to copy.
     """
     if layout not in ("jax", "torch"):
         raise AuroraError(f"layout must be 'jax' or 'torch', not {layout!r}.")
     if layout == "torch":
         settings, tensors = torch_layout.write_config(network.config), torch_layout.write_tensors(network)
     else:
-        settings, tensors = write_config(network.config) | (extras or {}), named_arrays(network)
+        settings, tensors = write_config(network.config), named_arrays(network)
     with new_folder(folder) as draft:
-        write_json(draft / CONFIG, settings)
+        write_json(draft / CONFIG, settings | {name: part for name, part in (extras or {}).items() if part})
         save_tensors(draft / WEIGHTS, tensors, {"format": "pt"} if layout == "torch" else None)
         if tower:
             others = shutil.ignore_patterns(
