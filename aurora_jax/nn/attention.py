@@ -52,11 +52,10 @@ def rotate(
     x: Float[Array, "batch heads tokens depth"], positions: Int[np.ndarray, " tokens"]
 ) -> Float[Array, "batch heads tokens depth"]:
     """Rotary positions, on neighbouring pairs of channels. The angles are constants of the compiled program."""
-    depth = x.shape[-1]
-    angles = np.repeat(position_angles(positions.astype(np.float32), depth), 2, axis=-1)
-    # A product with this matrix takes each pair (a, b) to (-b, a), and has a cheaper gradient than strided slices.
-    quarter_turn = np.kron(np.eye(depth // 2), [[0.0, 1.0], [-1.0, 0.0]]).astype(x.dtype)
-    return x * np.cos(angles).astype(x.dtype) + (x @ quarter_turn) * np.sin(angles).astype(x.dtype)
+    angles = position_angles(positions.astype(np.float32), x.shape[-1])
+    cos, sin = np.cos(angles).repeat(2, axis=-1), np.kron(np.sin(angles), [-1, 1])
+    swapped = x.reshape(*x.shape[:-1], -1, 2)[..., ::-1].reshape(x.shape)
+    return x * cos.astype(x.dtype) + swapped * sin.astype(x.dtype)
 
 
 class Attention(nnx.Module):

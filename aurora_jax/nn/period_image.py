@@ -1,7 +1,9 @@
 """The period image: a series folded at its period, with phase down the rows and cycles across."""
 
+import functools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
@@ -30,23 +32,51 @@ class PeriodImage(NamedTuple):
         once = (column_of_step(step, length, columns) == column)[:, None]  # a short patch repeats its steps
         values = jnp.where(once & ~jnp.isnan(patches), patches, 0).reshape(batch, -1) / jnp.asarray(self.gain)[:, None]
         age = (jnp.arange(count, 0, -1)[:, None] * length[..., None] - 1 - step[:, None]).reshape(batch, -1)
-        cycles = -(-steps // period)
-        down, down_total = _resize(period - 1 - age % period, period, size)
-        across, across_total = _resize(cycles - 1 - age // period, cycles, size)
-        image = jnp.einsum("bit,bjt->bij", down * values[:, None], across)
-        return (image / down_total[:, :, None] / across_total[:, None])[..., None]
+        cycles, back = -(-steps // period), jax.lax.div(age, period)
+        row, down = _resize((back + 1) * period - 1 - age, period, size)
+        place, across = _resize(cycles - 1 - back, cycles, size)
+        scatter, product = (functools.partial(spread, size) for spread in (_spread_by_scatter, _spread_by_product))
+        grid = jax.lax.platform_dependent(values, row, place, cpu=scatter, default=product)
+        return (down @ grid @ across.swapaxes(1, 2))[..., None]
 
 
 def _resize(
     places: Int[Array, "batch steps"], source: Int[Array, "batch 1"], size: int
-) -> tuple[Float[Array, "batch size steps"], Float[Array, "batch size"]]:
-    """Bilinear weights, widened against aliasing when shrinking, and each pixel's sum of them over `source` places."""
-    centres, reach = (jnp.arange(size) + 0.5) * (source / size) - 0.5, jnp.maximum(source / size, 1)
-    weights = jnp.maximum(0, 1 - jnp.abs(centres[..., None] - places[:, None]) / reach[..., None])
+) -> tuple[Float[Array, "batch steps"], Float[Array, "batch size size"]]:
+    """Bilinear resizing of `source` places, widened against aliasing when shrinking.
+
+    Returns:
+        Where each place lies on a grid of at most `size` points, and the matrix from that grid to the pixels.
+    """
+    points, pixel = jnp.minimum(source, size), jnp.arange(size)
+    centres, reach = (pixel + 0.5) * (source / size) - 0.5, source / points
 
     def side(nearest: Array, available: Array) -> Array:
         count = jnp.minimum(jnp.ceil(reach - nearest), available)
         return count * (1 - (nearest + (count - 1) / 2) / reach)  # an arithmetic series
 
     below = jnp.floor(centres)
-    return weights, side(centres - below, below + 1) + side(below + 1 - centres, source - 1 - below)
+    total = side(centres - below, below + 1) + side(below + 1 - centres, source - 1 - below)
+    matrix = _nearness((pixel + 0.5) * (points / size) - 0.5, size) / total[..., None]
+    return (places + 0.5) / reach - 0.5, matrix
+
+
+def _nearness(positions: Float[Array, "batch count"], size: int) -> Float[Array, "batch count size"]:
+    """The share of each position that goes to each point of a grid."""
+    return jnp.maximum(0, 1 - jnp.abs(positions[..., None] - jnp.arange(size)))
+
+
+def _spread_by_product(size: int, values: Array, row: Array, column: Array) -> Float[Array, "batch size size"]:
+    """Share each value among its four nearest points. An accelerator's scatter would add in no fixed order."""
+    return jnp.einsum("bti,btj->bij", _nearness(row, size) * values[..., None], _nearness(column, size))
+
+
+def _spread_by_scatter(size: int, values: Array, row: Array, column: Array) -> Float[Array, "batch size size"]:
+    """The same in a tenth of a CPU's time. What falls outside goes to a margin."""
+    row, column, side = jnp.maximum(row + 1, 0), jnp.maximum(column + 1, 0), size + 2
+    top, left = jnp.floor(row), jnp.floor(column)
+    corner, lower, right = (top * side + left).astype(jnp.int32), row - top, column - left
+    grid, add = jnp.zeros((len(values), side * side), values.dtype), jax.vmap(lambda x, at, part: x.at[at].add(part))
+    for shift, share in (0, 1 - lower), (side, lower):
+        grid = add(add(grid, corner + shift, values * share * (1 - right)), corner + shift + 1, values * share * right)
+    return grid.reshape(-1, side, side)[:, 1:-1, 1:-1]
