@@ -161,6 +161,8 @@ class _FixedModel(Model):
     def roomy_shape(self, request: ForecastRequest) -> Shape:
         return self.fixed
 
+    snug_shape = roomy_shape
+
     def shape(self, request: ForecastRequest) -> Shape:
         own, name = super().shape(request), request.name or request.series
         if own.variant != self.fixed.variant:

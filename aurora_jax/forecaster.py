@@ -11,7 +11,7 @@ from jaxtyping import Float
 from aurora_jax.errors import AuroraError
 from aurora_jax.history import Forecast, History
 from aurora_jax.inference import results
-from aurora_jax.inference.batching import BatchLimits, arrange
+from aurora_jax.inference.batching import MANY, BatchLimits, arrange
 from aurora_jax.inference.requests import MAX_HORIZON, MAX_PATCH_LENGTH, MAX_SAMPLES, ForecastRequest
 from aurora_jax.inference.streaming import Sampler, stream
 from aurora_jax.models.aurora.explanation import Explanation, explain
@@ -21,7 +21,7 @@ from aurora_jax.models.protocol import Model
 from aurora_jax.models.registry import require, require_aurora
 from aurora_jax.settings import check_count, convert
 
-MAX_WARM_SERIES = 1024
+MAX_WARM_SERIES = MANY
 JOINT_ROWS = 256
 
 Embedding = tuple[Float[np.ndarray, "states width"], tuple[float, float]]

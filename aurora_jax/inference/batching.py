@@ -19,6 +19,8 @@ Key = TypeVar("Key", bound=Hashable)
 
 FEW = 4
 """A batch of at most so many requests takes the model's `roomy_shape`."""
+MANY = 1024
+"""More requests of one shape than this take its `snug_shape`."""
 
 _BLOCK = 128  # rows that NumPy works on at once, so that they stay in the processor's cache
 
@@ -109,6 +111,8 @@ def arrange(
     for tight, members in groups.items():
         roomy = min(len(members), limits.batch_size or len(members)) <= FEW
         shape = model.roomy_shape(max(members, key=lambda request: request.future)) if roomy else tight
+        if len(members) > MANY:
+            shape = model.snug_shape(max(members, key=lambda request: request.patches))
         members.sort(key=lambda request: len(request.values))  # like lengths are prepared together
         fitting = round_up(limits.capacity // model.row_size(shape, samples) + 1) // 2 or 1
         size = _batch_size(len(members), limits.batch_size or limits.devices * fitting, limits.devices)

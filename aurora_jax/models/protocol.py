@@ -17,7 +17,7 @@ from jaxtyping import Array, Float
 from aurora_jax.errors import AuroraError
 from aurora_jax.files import new_folder, read_json
 from aurora_jax.history import History
-from aurora_jax.inference.batching import Prepared, Shape, left_pad, round_up_finely, spans, standardise
+from aurora_jax.inference.batching import Prepared, Shape, left_pad, round_up, round_up_finely, spans, standardise
 from aurora_jax.inference.engine import Compute, Engine
 from aurora_jax.inference.requests import ForecastRequest, as_values, cut_context, find_floor, lowest_values
 from aurora_jax.nn.layer_loop import unstack
@@ -176,6 +176,11 @@ class Model:
     def roomy_shape(self, request: ForecastRequest) -> Shape:
         """The shape in a batch of a few requests. A generous one spares a server's next request a compilation."""
         return self.shape(request)
+
+    def snug_shape(self, request: ForecastRequest) -> Shape:
+        """The shape for very many requests, where padding costs more than compiling: at most an eighth is added."""
+        shape, step = self.shape(request), max(round_up(request.patches) // 16, 2)
+        return shape._replace(patches=min(shape.patches, request.patches + -request.patches % step))
 
     def row_size(self, shape: Shape, samples: int) -> int:
         """About how many values one request has in the network's widest activation. This sets the batch size."""

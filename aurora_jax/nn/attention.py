@@ -1,7 +1,7 @@
 """The one attention function, and multi-head attention on top of it."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,8 @@ from aurora_jax.nn.layers import INFERENCE, Mode, position_angles
 
 Kernel = Literal["cudnn", "xla"]
 """An implementation of `jax.nn.dot_product_attention`."""
+
+_MANY_KEYS = 4  # for each query
 
 
 def split_heads(x: Float[Array, "batch tokens width"], heads: int) -> Float[Array, "batch heads tokens depth"]:
@@ -69,9 +71,11 @@ class Attention(nnx.Module):
     Attributes:
         kernel: A fused implementation of `weigh`, for where there is no mask, bias or dropout. Set by `fuse_qkv`.
         joined: The three projections as one product. Set by `fuse_qkv`, in their place.
+        mixes_first: A few queries may mix the memory and then project it, which is less work. Set by `fuse_qkv`.
     """
 
     kernel: Kernel | None = None
+    mixes_first: bool = False
     joined: Callable[[Array, Array], list[Array]]
 
     def __init__(self, width: int, heads: int, rngs: nnx.Rngs, *, output_bias: bool = True, rotary: bool = False):
@@ -115,6 +119,11 @@ class Attention(nnx.Module):
         if self.kernel and mask is None and bias is None and not mode.dropout:
             by_token = (part.swapaxes(1, 2) for part in (query, key, value))
             mixed = jax.nn.dot_product_attention(*by_token, implementation=self.kernel)
+        elif self.mixes_first and not mode.dropout and _MANY_KEYS * x.shape[1] <= memory.shape[1]:
+            linear: Any = self.value
+            read = jnp.einsum("bhqk,bkw->bhqw", self.weigh(query, key, mask, bias), memory)
+            mixed = jnp.einsum("bhqw,whd->bqhd", read, linear.kernel[...].reshape(x.shape[-1], self.heads, -1))
+            mixed += linear.bias[...].reshape(self.heads, -1)
         else:
             mixed = (mode.drop(self.weigh(query, key, mask, bias)) @ value).swapaxes(1, 2)
         return self.output(mixed.reshape(x.shape))

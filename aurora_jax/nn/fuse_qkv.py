@@ -50,6 +50,8 @@ def fuse_qkv(network: AuroraNetwork, kernel: Kernel | None = None) -> AuroraNetw
             part.joined = Projections(part.query, part.key, part.value)
             part.kernel = kernel if path[0] == "vit" else None
             del part.query, part.key, part.value
+        elif _is_plain(part):
+            part.mixes_first = True
     if isinstance(layers := getattr(copy.decoder, "layers", None), nnx.List) and can_scan(layers):
         copy.decoder.layers = StackedLayers(layers)
     return copy

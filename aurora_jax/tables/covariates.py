@@ -1,6 +1,7 @@
 """A table's other columns as the covariates of a zero-shot forecast, with only what was known at each cutoff."""
 
 import dataclasses
+import functools
 import logging
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -62,7 +63,7 @@ class Covariates:
         future: Names = None,
         future_df: pd.DataFrame | None = None,
     ):
-        self.table, self.horizon, self._own = table, horizon, table.alignment(None, horizon)
+        self.table, self.horizon = table, horizon
         later = None if future_df is None else table.alignment(future_df, horizon)
         past, future = _roles(table, past, future, later)
         self.columns = [self._read(name, False, None) for name in past]
@@ -71,8 +72,14 @@ class Covariates:
             if names:
                 logger.info("%s covariates: %s.", role, listing(names, 12))
 
+    @functools.cached_property
+    def _own(self) -> Alignment:
+        return self.table.alignment(None, self.horizon)
+
     def histories(self) -> list[History]:
         """Every series, whole."""
+        if not self.columns and len(self.table.values) == 1:
+            return self.table.histories()
         places = [(series.number, len(series)) for series in self.table]
         return self.add_to(self.table.histories(), places)
 

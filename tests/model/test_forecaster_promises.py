@@ -12,6 +12,7 @@ from model_cases import HORIZON, SAMPLES, TOKEN, histories, sampler_call, wave
 from aurora_jax import Aurora, AuroraError, sampling
 from aurora_jax.forecaster import Forecaster
 from aurora_jax.history import History
+from aurora_jax.inference.batching import MANY, BatchLimits, arrange
 from aurora_jax.inference.engine import Compute
 from aurora_jax.inference.results import among_samples, sort_outputs
 
@@ -51,6 +52,13 @@ def test_the_forecast_of_a_shifted_series_is_shifted(forecast, shift):
 def test_a_constant_gives_that_constant(forecaster, level):
     mean, quantiles = forecaster.quantiles([History(np.r_[level, np.nan, [level] * 70])], HORIZON, [0.01, 0.5, 0.99])
     assert (mean == level).all() and (quantiles == level).all()
+
+
+def test_very_many_series_are_padded_less_and_none_is_cut(forecaster):
+    requests = dataclasses.replace(forecaster, context_length=999).plan([History(wave(n * TOKEN)) for n in (17, 21)], 1)
+    for count, patches in (MANY // 2, 32), (MANY, 22):
+        batches = arrange(forecaster.model, requests * count, BatchLimits(1, 2**20))
+        assert {batch.shape.patches for batch in batches} == {patches}
 
 
 def test_any_length_from_one_is_forecast(forecaster):

@@ -16,7 +16,7 @@ from aurora_jax.models.aurora.preprocessing.missing import fill_missing
 from aurora_jax.models.aurora.preprocessing.period import find_period
 from aurora_jax.models.aurora.preprocessing.resampling import resampling
 from aurora_jax.models.aurora.published import published_resampling
-from aurora_jax.nn.period_image import PeriodImage
+from aurora_jax.nn.period_image import PeriodImage, _spread_by_product, _spread_by_scatter
 
 CONFIG = PRESETS["tiny"]
 
@@ -135,6 +135,12 @@ def test_the_published_period_is_the_strongest_of_the_batch():
 def test_the_image_has_phase_down_the_rows_and_cycles_across():
     values = np.arange(16.0)
     np.testing.assert_array_equal(render(values, 4, 4), values.reshape(4, 4).T)
+
+
+def test_an_accelerator_draws_the_image_that_a_cpu_does(rng):
+    values, row, column = rng.uniform(-3, 8, (3, 2, 200)).astype(np.float32)
+    both = jax.jit(lambda *rows: [spread(8, *rows) for spread in (_spread_by_product, _spread_by_scatter)])
+    np.testing.assert_allclose(*both(values, row.clip(max=7.5), column.clip(max=7.5)), atol=1e-4)
 
 
 @pytest.mark.parametrize("length", [7, 24, 30, 48])
