@@ -137,8 +137,8 @@ def test_the_image_has_phase_down_the_rows_and_cycles_across():
     np.testing.assert_array_equal(render(values, 4, 4), values.reshape(4, 4).T)
 
 
-def test_an_accelerator_draws_the_image_that_a_cpu_does(rng):
-    values, row, column = rng.uniform(-3, 8, (3, 2, 200)).astype(np.float32)
+def test_an_accelerator_draws_the_image_that_a_cpu_does():
+    values, row, column = np.random.default_rng(0).uniform(-3, 8, (3, 2, 200)).astype(np.float32)
     both = jax.jit(lambda *rows: [spread(8, *rows) for spread in (_spread_by_product, _spread_by_scatter)])
     np.testing.assert_allclose(*both(values, row.clip(max=7.5), column.clip(max=7.5)), atol=1e-4)
 
