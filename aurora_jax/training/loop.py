@@ -188,11 +188,12 @@ class _Trainer:
 
     def compile(self, batches: Sequence[Any]) -> None:
         """Keep the compiled step and its operation count for each batch's shape. Only tracing holds the GIL."""
+        options = sharding.compiler_options(self.mesh.devices.flat[0])
         with ThreadPoolExecutor() as pool:
             started = {}
             for shapes, batch in {_shapes(batch): batch for batch in batches}.items():
                 traced = self.train_step.trace(*self.arguments(batch))
-                started[shapes] = pool.submit(traced.lower().compile), matmul_flops(traced.jaxpr)
+                started[shapes] = pool.submit(traced.lower().compile, options), matmul_flops(traced.jaxpr)
         self.programs |= {shapes: (future.result(), flops) for shapes, (future, flops) in started.items()}
 
     def arguments(self, batch: Any) -> tuple[Any, ...]:
