@@ -113,7 +113,7 @@ class Forecaster:
         most = max_series * max(Counter(str(request.series) for request in requests).values(), default=0)
         calls: list[tuple[Any, Any]] = [(model.quantiles if model.levels else self._sampler, levels)]
         calls += [(self._sampler, None)] * ("samples" in model.capabilities)
-        for request in {model.shape(request): request for request in requests}.values():
+        for request in {(model.shape(one), model.roomy_shape(one)): one for one in requests}.values():
             for function, wanted in calls:
                 samples = getattr(function, "samples", 0)
                 counts = {next(arrange(model, [request] * n, limits, samples))[1:]: n for n in range(most, 0, -1)}

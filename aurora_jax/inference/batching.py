@@ -22,7 +22,8 @@ FEW = 4
 MANY = 1024
 """More requests of one shape than this take its `snug_shape`."""
 
-_BLOCK = 128  # rows that NumPy works on at once, so that they stay in the processor's cache
+_BLOCK = 256  # rows that NumPy works on at once, so that they stay in the processor's cache
+_MOST_ROWS = 512  # on one device. More would add padding, and keep the host from working while the device does.
 
 
 class Shape(NamedTuple):
@@ -114,7 +115,7 @@ def arrange(
         if len(members) > MANY:
             shape = model.snug_shape(max(members, key=lambda request: request.patches))
         members.sort(key=lambda request: len(request.values))  # like lengths are prepared together
-        fitting = round_up(limits.capacity // model.row_size(shape, samples) + 1) // 2 or 1
+        fitting = min(round_up(limits.capacity // model.row_size(shape, samples) + 1) // 2 or 1, _MOST_ROWS)
         size = _batch_size(len(members), limits.batch_size or limits.devices * fitting, limits.devices)
         rows = max(size, limits.devices) if model.joint_samples else size
         for first in range(0, len(members), size):

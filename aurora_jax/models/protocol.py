@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import operator
 import shutil
 import threading
@@ -251,6 +252,7 @@ class _Derived:
     def __init__(self, network: nnx.Module):
         nodes = [node for _, node in nnx.iter_graph(network)]
         self._modules = [node for node in nodes if isinstance(node, nnx.Module)]
+        self._attributes = [vars(module).values() for module in self._modules]  # views, which follow any edit
         self._variables = [node for node in nodes if isinstance(node, nnx.Variable)]
         self._held = self._contents(network)
         self.values: dict[str, Any] = {}
@@ -260,5 +262,5 @@ class _Derived:
         return len(contents) == len(self._held) and all(map(operator.is_, contents, self._held))
 
     def _contents(self, network: nnx.Module) -> list[Any]:
-        parts = [part for module in self._modules for part in (type(module), *vars(module).values())]
-        return [network, *parts, *(variable.get_raw_value() for variable in self._variables)]
+        values = map(nnx.Variable.get_raw_value, self._variables)
+        return [network, *map(type, self._modules), *itertools.chain(*self._attributes), *values]

@@ -72,11 +72,12 @@ def _spread_by_product(size: int, values: Array, row: Array, column: Array) -> F
 
 
 def _spread_by_scatter(size: int, values: Array, row: Array, column: Array) -> Float[Array, "batch size size"]:
-    """The same in a tenth of a CPU's time. What falls outside goes to a margin."""
-    row, column, side = jnp.maximum(row + 1, 0), jnp.maximum(column + 1, 0), size + 2
-    top, left = jnp.floor(row), jnp.floor(column)
-    corner, lower, right = (top * side + left).astype(jnp.int32), row - top, column - left
-    grid, add = jnp.zeros((len(values), side * side), values.dtype), jax.vmap(lambda x, at, part: x.at[at].add(part))
-    for shift, share in (0, 1 - lower), (side, lower):
-        grid = add(add(grid, corner + shift, values * share * (1 - right)), corner + shift + 1, values * share * right)
-    return grid.reshape(-1, side, side)[:, 1:-1, 1:-1]
+    """The same in a fraction of a CPU's time."""
+
+    def spread(values: Array, row: Array, column: Array) -> Array:
+        rows, columns = (jnp.floor(x) + jnp.arange(2)[:, None] for x in (row, column))
+        shares = (values * (1 - abs(rows - row)))[:, None] * (1 - abs(columns - column))
+        points = jnp.zeros((size, size), shares.dtype).at[rows.astype(int)[:, None], columns.astype(int)]
+        return points.add(shares, mode="drop", wrap_negative_indices=False)
+
+    return jax.vmap(spread)(values, row, column)

@@ -13,7 +13,7 @@ from aurora_jax import Aurora, AuroraError, sampling
 from aurora_jax.forecaster import Forecaster
 from aurora_jax.history import History
 from aurora_jax.inference.batching import MANY, BatchLimits, arrange
-from aurora_jax.inference.engine import Compute
+from aurora_jax.inference.engine import ACCELERATOR_VALUES, Compute
 from aurora_jax.inference.results import among_samples, sort_outputs
 
 
@@ -57,8 +57,9 @@ def test_a_constant_gives_that_constant(forecaster, level):
 def test_very_many_series_are_padded_less_and_none_is_cut(forecaster):
     requests = dataclasses.replace(forecaster, context_length=999).plan([History(wave(n * TOKEN)) for n in (17, 21)], 1)
     for count, patches in (MANY // 2, 32), (MANY, 22):
-        batches = arrange(forecaster.model, requests * count, BatchLimits(1, 2**20))
+        batches = list(arrange(forecaster.model, requests * count, BatchLimits(1, ACCELERATOR_VALUES)))
         assert {batch.shape.patches for batch in batches} == {patches}
+        assert len(batches) > 1 and sum(batch.size for batch in batches) == 2 * count
 
 
 def test_any_length_from_one_is_forecast(forecaster):

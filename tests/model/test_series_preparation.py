@@ -138,9 +138,9 @@ def test_the_image_has_phase_down_the_rows_and_cycles_across():
 
 
 def test_an_accelerator_draws_the_image_that_a_cpu_does():
-    values, row, column = np.random.default_rng(0).uniform(-3, 8, (3, 2, 200)).astype(np.float32)
+    values, row, column = np.random.default_rng(0).uniform(-3, 11, (3, 2, 200)).astype(np.float32)
     both = jax.jit(lambda *rows: [spread(8, *rows) for spread in (_spread_by_product, _spread_by_scatter)])
-    np.testing.assert_allclose(*both(values, row.clip(max=7.5), column.clip(max=7.5)), atol=1e-4)
+    np.testing.assert_allclose(*both(values, row, column), atol=1e-4)
 
 
 @pytest.mark.parametrize("length", [7, 24, 30, 48])

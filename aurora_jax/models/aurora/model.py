@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 
 _LEAST_PATCHES = 16
 _ROOMY_FUTURES = (3, 6, 10, 16)  # a step more than the usual horizons, of 1, 2, 4 or 7 patches, still fits
+_ROOMY_PATCHES, _USUAL_PATCH = 48, 12  # enough for a short history, with the patches of any horizon of hourly data
 
 _draw_images = jax.jit(Inputs.drawn, static_argnums=1)
 
@@ -156,7 +157,9 @@ class Aurora(Model):
         config, shape = self.config, self.shape(request)
         future = next((size for size in _ROOMY_FUTURES if size >= request.future), shape.future)
         if config.transformer == "pre_norm":  # whose patch length, and so their number, follows the horizon
-            return shape._replace(patches=config.context_patches, future=min(future, config.future_patches))
+            short = len(request.values) <= _ROOMY_PATCHES * min(request.patch_length, _USUAL_PATCH)
+            patches = min(_ROOMY_PATCHES, config.context_patches) if short else config.context_patches
+            return shape._replace(patches=patches, future=min(future, config.future_patches))
         return shape._replace(future=future)
 
     def row_size(self, shape: Shape, samples: int) -> int:
