@@ -63,6 +63,15 @@ def test_a_wild_value_and_zeros_before_a_launch_leave_the_total(pipe, rng):
         assert forecast(pipe, values, 28)["mean"].sum() == pytest.approx(400 * WEEK.sum(), rel=tolerance)
 
 
+@pytest.mark.parametrize(("place", "value"), [(100, 1e8), (370, 99_999), (398, 99_999), (398, -9999)])
+def test_a_very_wild_value_is_a_missing_one(pipe, rng, place, value):
+    sales = rng.poisson(100 * np.resize(WEEK, 399)).astype(float)
+    spoiled, missing = (forecast(pipe, np.where(np.arange(399) == place, one, sales), 28) for one in (value, np.nan))
+    tolerance = 0.1 if place == 398 else 1e-4  # A gap at the end also moves the patches.
+    for column in "mean", "0.1", "0.9":
+        assert spoiled[column].sum() == pytest.approx(missing[column].sum(), rel=tolerance)
+
+
 def test_it_keeps_a_new_level_and_a_running_total(pipe, rng):
     assert forecast(pipe, np.r_[[100] * 300, [200] * 14] + rng.normal(size=314), 28)["predictions"].min() > 185
     total = rng.poisson(20, 400).cumsum()

@@ -92,7 +92,7 @@ def collate(
 ) -> Batch:
     """Scale, cut and pad usable windows to the bucket's shape. What does not fit is left off the far ends."""
     lengths = [window.token_length for window in windows]
-    batch = collate_series([window.context for window in windows], lengths, bucket.context, config)
+    batch = collate_series([window.context for window in windows], lengths, bucket.context, config, training=True)
     target = batch.targets([window.future for window in windows], bucket.future)
     text = None
     if bucket.text and features and config.text:

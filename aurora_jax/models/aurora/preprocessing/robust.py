@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int
 
 from aurora_jax.config import AuroraConfig
 from aurora_jax.inference.batching import Decoder, blocks, left_pad, right_pad
+from aurora_jax.models.aurora.preprocessing import wild
 from aurora_jax.models.aurora.preprocessing.period import find_periods
 from aurora_jax.models.aurora.preprocessing.standard import Series
 from aurora_jax.nn import Inputs
@@ -53,9 +54,14 @@ class RobustDecoder(Decoder):
 
 
 class RobustBatch:
-    """Contexts that are scaled in float64, and whose steps are repeated to fill the network's columns."""
+    """Contexts that are scaled in float64, and whose steps are repeated to fill the network's columns.
 
-    def __init__(self, contexts: Series, lengths: Sequence[int], patches: int, config: AuroraConfig):
+    A wild value that would swamp even this scale counts as missing, except in `training`.
+    """
+
+    def __init__(
+        self, contexts: Series, lengths: Sequence[int], patches: int, config: AuroraConfig, training: bool = False
+    ):
         self._columns, self._blocks = config.token_len, list(blocks(lengths))
         self.loc, self.scale = np.empty((2, len(contexts)))
         tokens = np.empty((len(contexts), patches, self._columns), np.float32)
@@ -64,6 +70,10 @@ class RobustBatch:
             values = left_pad([contexts[row] for row in rows], patches * length)
             self.loc[rows], self.scale[rows] = scaling = find_scaling(values, length)
             x = scaling.squash(values)
+            for row in () if training else _swamped(x):
+                one = np.where(wild.find_wild(values[row]), np.nan, values[row])[None]
+                own = find_scaling(one, length)
+                self.loc[rows[row]], self.scale[rows[row]], x[row] = own.loc[0], own.scale[0], own.squash(one)[0]
             known = x == x
             tokens[rows], mask[rows] = self._patches(x, length), known.reshape(len(x), patches, -1).any(axis=-1)
             x[~known], steps = 0, x.shape[1] - known.argmax(axis=1)
@@ -86,6 +96,14 @@ class RobustBatch:
     def _patches(self, x: Float[np.ndarray, "rows time"], length: int) -> Float[np.ndarray, "rows patches columns"]:
         steps = step_of_column(np.arange(self._columns), length, self._columns)
         return x.reshape(len(x), -1, length).take(steps, axis=-1, mode="wrap")
+
+
+def _swamped(x: Float[np.ndarray, "batch time"]) -> Int[np.ndarray, " rows"]:
+    """The rows with a value 100 scales away, or 3 for each step of a short one. The network copes with less."""
+    farthest = np.sinh(np.fmax.reduce(np.abs(x), axis=1))
+    rows = np.flatnonzero(farthest > 3 * wild.LEAST_STEPS)
+    counts = (x[rows] == x[rows]).sum(axis=1)
+    return rows[(counts >= wild.LEAST_STEPS) & (farthest[rows] > np.minimum(3 * counts, 100))]
 
 
 def find_scaling(values: Float[np.ndarray, "batch time"], patch_length: int) -> Scaling:

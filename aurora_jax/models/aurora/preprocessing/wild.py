@@ -6,14 +6,14 @@ from jaxtyping import Bool, Float, Int
 GAP = 10
 """Wild values lie at least this many times as far from the median as any other."""
 
-_LEAST_STEPS = 12
+LEAST_STEPS = 12
 
 
 def suspects(x: Float[np.ndarray, "batch time"], counts: Int[np.ndarray, " batch"]) -> Int[np.ndarray, " rows"]:
     """A quick test of standardised rows with `counts` known values, which every row that has a wild one fails."""
     sizes = np.abs(x)
     large = (sizes > np.fmax.reduce(sizes, axis=1, keepdims=True) / 3).sum(axis=1, dtype=np.int32)
-    return np.flatnonzero((counts >= _LEAST_STEPS) & (large <= _most(counts)))
+    return np.flatnonzero((counts >= LEAST_STEPS) & (large <= _most(counts)))
 
 
 def find_wild(values: Float[np.ndarray, " time"]) -> Bool[np.ndarray, " time"]:
