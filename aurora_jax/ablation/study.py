@@ -118,6 +118,8 @@ class _Study:
                 "These runs were trained before a change. Undo it, delete their folders to train them again, or choose "
                 "another output.\n  " + "\n  ".join(stale)
             )
+        if any(old.get("releases") != origins[BASELINE]["releases"] for old in self._origins.values() if origins):
+            logger.warning("%s has runs of other releases, whose code may differ. Prefer a new folder.", self._path)
         self._origins |= origins
         self._write()
 

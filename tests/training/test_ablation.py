@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import optax
 import pandas as pd
 import pytest
 from scipy import stats
@@ -22,6 +23,7 @@ from aurora_jax.models.registry import load_model
 from aurora_jax.nn import Fusion, Inputs, Text, fusion, register_fusion
 from aurora_jax.plotting.ablation import plot_ablation
 from aurora_jax.training import data
+from aurora_jax.training.data import stream
 from aurora_jax.training.recipe import read_recipe
 
 TRAIN = Path(__file__).parents[2] / "train"
@@ -131,6 +133,17 @@ def test_runs_from_before_an_edit_are_refused_and_the_others_kept(tmp_path, monk
     assert "baseline:" not in str(refusal.value)
     shutil.rmtree(tmp_path / "mine")
     assert resume(3).variant.tolist() == ["baseline", "mine"]
+
+
+def test_an_edit_to_the_data_or_the_optimiser_is_a_change(monkeypatch):
+    monkeypatch.setattr(origins, "_traced", lambda _: "")
+    recipe = read_recipe(SMOKE)
+    first = origins.find_origins(recipe)
+    assert origins.changed(first, origins.find_origins(recipe)) == []
+    monkeypatch.setattr(optax, "adamw", optax.nadamw)
+    monkeypatch.setattr(stream, "_TRAINING", 7)  # other random numbers
+    changes = origins.changed(first, origins.find_origins(recipe))
+    assert changes == ["the batches", "the optimiser's code"]
 
 
 def test_another_corpus_is_a_change_but_another_release_is_not(tmp_path, monkeypatch):
