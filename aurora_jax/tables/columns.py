@@ -119,10 +119,11 @@ def assign_roles(
     if dropped is not None:
         lost = dropped[~np.all([is_missing(dropped[name]) for name in targets], axis=0)]
         for row, *key in lost[list(ids)].itertuples(name=None):
-            reason = f"Row {row} has a value but no time in {cells.name!r}."
+            owner = id_text(tuple(key))
+            reason = f"Row {row}{f' of series {owner!r}' * bool(ids)} has a value but no time in {cells.name!r}."
             if skipped is None or not ids:
                 raise AuroraError(reason)
-            skipped.setdefault(id_text(tuple(key)), reason)
+            skipped.setdefault(owner, reason)
     name = parts[0] if len(parts) == 1 else "timestamp" if parts else "step"
     if clash := [column for column in (*ids, name) if column in _RESULT_NAMES or (column == name and name in ids)]:
         raise AuroraError(f"Rename the column {clash[0]!r}: the forecast has a column of that name.")
@@ -135,7 +136,7 @@ def _without_id(frame: pd.DataFrame, ids: Sequence[Hashable]) -> np.ndarray:
     blank = np.zeros(len(frame), bool)
     for name in ids:
         if frame[name].dtype.kind == "f" and frame[name].hasnans and frame[name].abs().max() >= 2**53:
-            raise AuroraError(f"The ids in {name!r} are floats, too large to be told apart. Store them as text.")
+            raise AuroraError(f"Remove the rows without an id: they make {name!r} floats, too large to be told apart.")
         blank |= is_blank(frame[name])
     return blank
 

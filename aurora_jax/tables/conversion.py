@@ -192,7 +192,7 @@ def _regular(
             cells = cells.copy()
             cells[pairs[:, 0]] = pd.DataFrame(cells[pairs]).mean(axis=1)
         values = scatter(cells, slots, starts[-1], repeats, conflict)
-        if not repeats:
+        if not (repeats or faults.errors):
             check_merged(cells, slots, values, name)
         blank_missing_codes(values, starts, frame[name])
         for group in np.flatnonzero(np.logical_and.reduceat(np.isnan(values), starts[:-1])).tolist():

@@ -135,6 +135,8 @@ class Covariates:
             coming = later.frame[find_column(later.frame, name)]
             known = {id_text(label): code for code, label in enumerate(labels.categories)}
             codes = np.array([known.get(id_text(label), _NEW) for label in coming], float)
+            if len(new := coming[(codes == _NEW) & ~is_blank(coming)].unique()):
+                logger.warning("The future's %r has categories that the history lacks: %s.", name, listing(new, 5))
             cells[ahead] = later.place(np.where(is_blank(coming), np.nan, codes), name)[ahead]
         return CovariateColumn(cells, future, first_seen)
 
@@ -174,7 +176,9 @@ def _roles(table: SeriesTable, past: Names, future: Names, later: Alignment | No
         ahead = tuple(name for name in free if name not in behind and matching_columns(later.frame, name))
         others = later.frame.columns.drop(table.columns.time, errors="ignore")
         if strays := [name for name in others if not matching_columns(table.frame, name)]:
-            raise AuroraError(f"The future table has {listing(strays)}, but the history has no such column.")
+            raise AuroraError(
+                f"The future table has {listing(strays)}, but the history has no such column. Rename or remove it."
+            )
     if later:
         require_future(table, later, table.grid.lengths, ahead, "The future table must have a row for each of them.")
     return [name for name in (free if past is None else behind) if name not in ahead], list(ahead)
