@@ -89,9 +89,10 @@ class AuroraPipeline:
         torch_dtype: Any = None,
         device_map: Any = None,
     ) -> "AuroraPipeline":
-        """Load `"mini-2"`, `"mini"`, a model folder or a Hub id, with the options of `load_model`.
+        """Load a shipped model, a folder or a Hub id.
 
-        Chronos's `torch_dtype` is another name for `dtype`. Its `device_map` is accepted, but JAX chooses the devices.
+        `load_model` describes the options. Chronos's `torch_dtype` is another name for `dtype`. Its `device_map` is
+        accepted, but JAX chooses the devices.
         """
         if device_map not in (None, "auto"):
             logger.warning("device_map has no effect: the model runs on JAX's default devices, or on `devices`.")
@@ -103,7 +104,7 @@ class AuroraPipeline:
 
     @property
     def quantiles(self) -> list[float]:
-        """The levels that the model itself gives; none if it only draws samples."""
+        """The model's own levels. One that only draws samples has none."""
         return list(self.model.levels)
 
     def save_pretrained(self, save_directory: str | Path, *, text_tower: bool = False) -> None:
@@ -186,7 +187,7 @@ class AuroraPipeline:
         cross_learning: bool = False,
         limit_prediction_length: bool = False,
     ) -> Float[np.ndarray, "series samples horizon"] | list[Float[np.ndarray, "channels samples horizon"]]:
-        """Sample paths for one series, the rows of a 2-D array, or a list of series. NaN on the left is padding.
+        """Draw sample paths. `inputs` is one series, a 2-D array or a list of series. NaN on the left is padding.
 
         Inputs with channels, as (series, channels, time) or as dicts with a `target`, give a list of arrays. As in
         Chronos, a model that draws no samples gives its own `quantiles` in their place.
@@ -216,7 +217,7 @@ class AuroraPipeline:
         cross_learning: bool = False,
         limit_prediction_length: bool = False,
     ) -> tuple[Any, Any]:
-        """The quantiles as (series, horizon, levels) and the mean as (series, horizon), for the inputs of `predict`."""
+        """The quantiles and means of arrays. Their shapes are (series, horizon, levels) and (series, horizon)."""
         forecaster, horizon = self._configure(given := locals())
         histories = _histories(inputs, given, horizon)
         mean, quantiles = forecaster.quantiles(histories, horizon, as_levels(quantile_levels))
@@ -237,7 +238,7 @@ class AuroraPipeline:
         seed: int | None = None,
         allow_negative: bool | None = None,
     ) -> tuple[list[Float[np.ndarray, "*channels states width"]], list[Any]]:
-        """The states of each series' patches, and the location and scale by which its context was normalised."""
+        """Embed each series' patches. Also returns the location and scale by which its context was normalised."""
         forecaster, _ = self._configure(given := locals())
         histories = _histories(inputs, given, horizon=None)
         states, scaling = zip(*forecaster.embed_with_scaling(histories), strict=True)
@@ -276,7 +277,7 @@ class AuroraPipeline:
         seed: int | None = None,
         allow_negative: bool | None = None,
     ) -> None:
-        """Compile, ahead of a server's first request, what requests of up to `max_series` series will need.
+        """Compile ahead of a server's first request. Requests may then have up to `max_series` series.
 
         `examples` is a table or arrays like those to come, in frequency, rough length and whether they have text. Give
         the keywords that the requests will use.
@@ -315,7 +316,7 @@ class AuroraPipeline:
         seed: int | None = None,
         allow_negative: bool | None = None,
     ) -> Explanation:
-        """What lies behind an Aurora model's forecast of one series, for `plotting.explanation` to draw.
+        """What lies behind one forecast. It needs an Aurora model, and `plotting.explanation` draws it.
 
         `inputs` is a table or an array, and `series` the id to explain if a table has several.
         """
@@ -360,7 +361,7 @@ class AuroraPipeline:
         seed: int | None = None,
         allow_negative: bool | None = None,
     ) -> "Backtest":
-        """Forecast from past cutoffs and score the results beside seasonal naive.
+        """Score forecasts from past cutoffs, beside seasonal naive.
 
         `evaluation.backtest` describes the keywords from `windows` to `keep`. A fine-tuned model is scored only after
         the rows that it was trained on. A model that reads covariates sees `past_covariates` (by default, all other
@@ -404,7 +405,7 @@ class AuroraPipeline:
         seed: int | None = None,
         allow_negative: bool | None = None,
     ) -> "AuroraPipeline":
-        """Fine-tune a copy of an Aurora model on a table or on arrays, and return it as a new pipeline.
+        """Fine-tune a copy of an Aurora model. It takes a table or arrays, and returns a new pipeline.
 
         `training.settings.FinetuneConfig` describes `steps`, `learning_rate`, `holdout` and `batch_size`; `num_steps`
         is Chronos's name for the first. Arrays get their season from `freq`.

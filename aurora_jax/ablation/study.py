@@ -46,7 +46,7 @@ MAX_WINDOWS = 100_000
 def ablate(
     recipe: Recipe, variants: Changes, output: str | Path, seeds: Sequence[int] = (0, 1, 2), windows: int = 1024
 ) -> pd.DataFrame:
-    """Train the recipe and each variant with each seed, and return a row of scores for each of those runs.
+    """Train and score the recipe and its variants. The result has a row for each of them with each seed.
 
     The same call resumes, and with more variants or seeds it adds only those.
 

@@ -11,7 +11,7 @@ SCORES = ("crps", "crps_missing_text", "crps_shuffled_text", "coverage")
 
 
 def summarise(scores: pd.DataFrame) -> pd.DataFrame:
-    """Each score's mean and standard deviation over seeds, for the rows that `ablate` returns.
+    """Compare each variant with the baseline. Each score gets its mean and standard deviation over seeds.
 
     `change` is the CRPS against the baseline's, in percent, and `change_low` and `change_high` its 95% interval:
     Student's, on the differences between runs of one seed, since those saw the same windows. A variant has "no effect"

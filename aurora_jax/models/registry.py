@@ -65,7 +65,7 @@ def load_model(
     devices: Sequence[Any] | None = None,
     solver: sampling.SolverName = "predictor_corrector",
 ) -> Any:
-    """Load a Hub id, a model folder, or `"mini-2"` or `"mini"`, which ship with the package.
+    """Load a model without a pipeline. `source` is a Hub id, a folder, or the shipped `"mini-2"` or `"mini"`.
 
     The result is an `Aurora` or another `Model`, as its `config.json` says. The other arguments say how forecasts are
     worked out; `Compute` describes them.

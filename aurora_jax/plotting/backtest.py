@@ -29,7 +29,7 @@ class Result(Protocol):
 
 
 def plot_backtest(result: Result, max_series: int = 4) -> Figure:
-    """Draw the first few series, with the first model's interval, above every model's scores over all series."""
+    """Draw a few series above the scores of all. The interval is the first model's."""
     models = list(result.by_step["model"].unique())
     colours = {model: OTHER_COLOURS[(k - 1) % len(OTHER_COLOURS)] if k else BLUE for k, model in enumerate(models)}
     names = result.forecasts["series"].unique()

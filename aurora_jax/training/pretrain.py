@@ -74,7 +74,7 @@ def _train(recipe: Recipe, folder: RunFolder, text_encoder: data.TextEncoder | N
 
 
 def load_latest(output: str | Path) -> Aurora:
-    """The model that a run would give if it ended at its newest checkpoint. The run may be going on."""
+    """A run's newest checkpoint as a model. It is what the run would give if it ended there."""
     folder = RunFolder(output)
     recipe = folder.read_recipe()
     parts = SplitModule(abstract_network(recipe.model), trainable(recipe.model, recipe.train_only))

@@ -40,7 +40,7 @@ class Recipe:
 
 
 def read_recipe(path: str | Path, overrides: Sequence[str] | Mapping[str, Any] = ()) -> Recipe:
-    """Read a TOML file, or a recipe of this package by its name, and apply overrides such as "run.steps=500".
+    """Read a TOML file or a shipped recipe. `overrides` is a dictionary, or strings such as "run.steps=500".
 
     Its [model] section names a `preset`, or with `init` an existing model, and may change any of that one's settings.
 

@@ -8,14 +8,13 @@ import textwrap
 import types
 from pathlib import Path
 
-import aurora_jax.cli
-import cora_jax.cli
+import aurora_jax
 
 PAGE = Path(__file__).parents[2] / "docs/api.md"
 INTRODUCTION = """# API reference
 
-The public names. `help()` gives each one's signature and description, and `COMMAND --help` each command's options.
-What is not listed here or shown in the other pages may change in any release.
+`help()` describes every parameter; `aurora-jax --help` and `cora-jax --help` list the commands. What is not listed here
+or shown in the other pages may change in any release.
 
 <!-- Written by tests/manual/api_page.py. Edit the code or that script, and run it. -->"""
 SECTIONS = {
@@ -57,35 +56,47 @@ INTERNAL = {
     "Forecaster": {"plan"},
     "SeriesTable": {"labels", "locate", "results", "texts", "timestamps"},
 }
+UNCALLED = {"Backbone", "Backtest", "CoraPipeline", "Encoding", "Forecast", "Fusion", "Model", "SeriesTable"}
+"""Classes that users receive or subclass, and do not call."""
 
 
 def names():
     return [f"{at}.{name}" for part in SECTIONS.values() for at, listed in part.items() for name in listed.split()]
 
 
-def item(name, summary, members=()):
-    first = re.split(r"(?<=\.)\s+(?=[A-Z`])|\n\n", summary)[0]
-    text = f"**`{name}`**: {first} {', '.join(f'`.{member}`' for member in members)}"
-    return textwrap.fill(
-        " ".join(text.split()), 120, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False
-    )
+def signature(thing):
+    """The first two parameters, and all that are required."""
+    if not callable(thing) or thing.__name__ in UNCALLED or thing.__name__.endswith(("Config", "Error")):
+        return ""
+    parameters = [one for name, one in inspect.signature(thing).parameters.items() if name != "self"]
+    leading = [one for one in parameters if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)]
+    required = sum(one.default is one.empty for one in leading)
+    words = [one.name if one.default is one.empty else f"{one.name}={one.default!r}" for one in leading]
+    words = words[: max(required, 2)]
+    words += [f"{one.name}=..." for one in parameters if one.kind == one.KEYWORD_ONLY and one.default is one.empty]
+    return f"({', '.join(words + ['...'] * (len(words) < len(parameters)))})"
+
+
+def item(name, thing, end="", indent=""):
+    first = re.split(r"(?<=\.)\s+(?=[A-Z`])|\n\n", thing.__doc__)[0]
+    text = " ".join(f"`{name}{signature(thing)}`: {first} {end}".split())
+    indents = {"initial_indent": f"{indent}- ", "subsequent_indent": f"{indent}  "}
+    return textwrap.fill(text, 120, break_on_hyphens=False, break_long_words=False, **indents)
 
 
 def entry(path):
-    thing, hidden = pkgutil.resolve_name(path), INTERNAL.get(path.rpartition(".")[2], ())
+    thing, name = pkgutil.resolve_name(path), path.rpartition(".")[2]
     kinds = property | functools.cached_property | classmethod | types.FunctionType
     members = vars(thing).items() if inspect.isclass(thing) and thing is not aurora_jax.Model else ()
     shown = [key for key, one in members if isinstance(one, kinds) and one.__doc__ and key[0] != "_"]
-    return item(path, thing.__doc__, [key for key in shown if key not in hidden])
-
-
-def commands(program, module):
-    return [item(f"{program} {name}", summary) for name, (_, summary) in module.COMMANDS.items()]
+    methods = {f".{key}": getattr(thing, key) for key in shown if key not in INTERNAL.get(name, ())}
+    if name.endswith("Pipeline"):
+        return "\n".join([item(path, thing), *(item(*method, indent="  ") for method in methods.items())])
+    return item(path, thing, ", ".join(f"`{key}`" for key in methods))
 
 
 def page():
-    parts = [INTRODUCTION, "## Commands"]
-    parts.append("\n".join([*commands("aurora-jax", aurora_jax.cli), *commands("cora-jax", cora_jax.cli)]))
+    parts = [INTRODUCTION]
     for title, modules in SECTIONS.items():
         paths = [f"{module}.{name}" for module, listed in modules.items() for name in listed.split()]
         parts += [f"## {title}", "\n".join(map(entry, paths))]
