@@ -6,7 +6,7 @@ import itertools
 import logging
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -42,19 +42,19 @@ _OF_TABLES = list(to_series.__kwdefaults__ or ())
 
 Table: TypeAlias = pd.DataFrame | pd.Series
 Arguments = dict[str, Any]
-Parameters = ParamSpec("Parameters")
+Method = TypeVar("Method", bound=Callable[..., pd.DataFrame])
 
 
-def _future_may_come_second(method: Callable[Parameters, pd.DataFrame]) -> Callable[Parameters, pd.DataFrame]:
+def _future_may_come_second(method: Method) -> Method:
     """Accept Chronos-2's order, `predict_df(df, future_df, ...)`."""
 
     @functools.wraps(method)
     def call(*args: Any, **keywords: Any) -> pd.DataFrame:
         if len(args) == 3 and "future_df" not in keywords and (args[2] is None or is_table(args[2])):
-            args, keywords = args[:2], keywords | {"future_df": args[2]}
+            return method(*args[:2], future_df=args[2], **keywords)
         return method(*args, **keywords)
 
-    return call
+    return cast(Method, call)
 
 
 class AuroraPipeline:

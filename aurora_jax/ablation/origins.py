@@ -74,7 +74,8 @@ def _traced_update(recipe: Recipe) -> str:
 
 def _first_batch(recipe: Recipe) -> str:
     """The size of a first batch's values, to fewer digits than another CPU's rounding could change."""
-    with contextlib.closing(data.batches(recipe.data, recipe.model, batch_size=_ROWS)) as batches:
+    batches: Any = data.batches(recipe.data, recipe.model, batch_size=_ROWS)
+    with contextlib.closing(batches):
         batch = next(batches)
     return " ".join(f"{np.nansum(np.abs(part), dtype=float):.4g}" for part in (batch.inputs.tokens, batch.target))
 
