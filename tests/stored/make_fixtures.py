@@ -136,9 +136,9 @@ def make_relative(files):
         file.write_text(file.read_text().replace(f"{Path.cwd()}/", ""))
 
 
-def export(name):
+def export(name, source="model-v1"):
     jax.config.update("jax_traceback_in_locations_limit", 0)  # The program would hold the paths of its source files.
-    forecaster = Forecaster(load_model("model-v1"), num_samples=2, context_length=42, token_length=14)
+    forecaster = Forecaster(load_model(source), num_samples=2, context_length=42, token_length=14)
     export_forecaster(forecaster, cases.HORIZON, name)
     return {"forecast": cases.exported_forecast(name)}
 
@@ -170,6 +170,12 @@ MAKERS = {
     "run-muon-v1": run,
     "ablation-v1": ablation,
     "export-v1": export,
+    "model-quantiles-v1": functools.partial(model, text=None, transformer="pre_norm", head="quantiles"),
+    "export-quantiles-v2": functools.partial(export, source="model-quantiles-v1"),
+    "adapter-default-v2": functools.partial(
+        adapter, backbone="model-quantiles-v1", future_covariates=["price", "offer"]
+    ),
+    "correlation-v2": correlation,
     "results-v1": results,
 }
 
