@@ -115,7 +115,8 @@ def test_any_context_gives_a_finite_ordered_forecast(pipe, rng, length):
 
 def test_it_embeds_explains_and_runs_in_half_precision(pipe, rng):
     values = np.sin(2 * np.pi * np.arange(480) / 24) + 0.1 * rng.normal(size=480)
-    assert pipe.embed(values, token_length=24)[0][0].shape == (20, 128)
-    assert pipe.explain(values, 48, freq="h").period == 24
+    assert pipe.embed(values, token_length=24)[0][0].shape == (20, pipe.model.config.width)
+    explained = pipe.explain(values, 48, freq="h")
+    assert explained.period == 24 and explained.image.shape == (pipe.model.config.image_size,) * 2
     half = AuroraPipeline.from_pretrained(dtype="bfloat16")
     np.testing.assert_allclose(*(one.predict_quantiles(values, 48, freq="h")[0] for one in (half, pipe)), atol=0.08)

@@ -51,5 +51,6 @@ def explain(model: Aurora, request: ForecastRequest) -> Explanation:
 
 
 def _inspect(network: AuroraNetwork, inputs: Inputs, shape: Shape) -> tuple[Any, ...]:
+    inputs = inputs.drawn(network.config.image_size)
     states = network(inputs, shape.future)
     return inputs.image, network.attention_maps(inputs).swapaxes(0, 1), states.prototype_weights, states.prototype
