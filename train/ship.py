@@ -6,19 +6,17 @@ import numpy as np
 import tyro
 
 from aurora_jax.files import new_folder, write_json
-from aurora_jax.models.aurora.model import Aurora
 from aurora_jax.models.registry import load_aurora
 from aurora_jax.weights.sources import CONFIG, WEIGHTS
 from aurora_jax.weights.tensors import named_arrays, save_tensors
 
 
 def main(source: str, output: Path, /) -> None:
-    """Write `source`, an Aurora model, to the new folder `output`."""
-    ship(load_aurora(source, "Shipping"), output)
+    """Write `source`, an Aurora model, to the new folder `output` with its weights rounded to float16.
 
-
-def ship(model: Aurora, output: Path) -> None:
-    """The weights are rounded to float16. A model without text modules gets the text reader."""
+    A model without text modules gets the text reader.
+    """
+    model = load_aurora(source, "Shipping")
     arrays = {name: np.asarray(array, np.float16) for name, array in named_arrays(model.network).items()}
     with new_folder(output) as draft:
         write_json(draft / CONFIG, model.settings() | ({} if model.config.text else {"text_reader": True}))
