@@ -41,17 +41,18 @@ def id_text(value: object) -> str:
 
 def group_rows(frame: pd.DataFrame, ids: Sequence[Hashable]) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Each row's group, numbered by first appearance, and each group's first row and name."""
-    columns, begins = {name: frame[name].array for name in ids}, np.zeros(len(frame), bool)
+    begins = np.zeros(len(frame), bool)
     begins[:1] = True
-    for name, cells in columns.items():
+    for name in ids:
+        cells = frame[name].array
         if len(cells) and not isinstance(cells[0], Hashable):
             raise AuroraError(f"The ids in column {name!r} must be text or numbers.")
         begins[1:] |= _changes(cells)
     runs = np.flatnonzero(begins)  # An id's rows mostly lie together, so only the first of each run is looked up.
     groups = np.zeros(len(runs), np.int64)
     parts: list[tuple[np.ndarray, np.ndarray]] = []
-    for name, cells in columns.items():
-        codes, distinct = cells[runs].factorize()
+    for name in ids:
+        codes, distinct = pd.factorize(frame[name].take(runs))
         merged, texts = pd.factorize(np.array([id_text(value) for value in distinct.tolist()], object))
         if codes.min(initial=0) < 0 or "" in texts:
             raise AuroraError(f"Row {frame.index[is_blank(frame[name]).argmax()]} has no id in column {name!r}.")
@@ -67,10 +68,9 @@ def _changes(cells: pd.api.extensions.ExtensionArray) -> np.ndarray | bool:
     """Which cells may differ from the one before."""
     if isinstance(cells, pd.arrays.ArrowStringArray):
         return pd.array(cells[1:] != cells[:-1], copy=False).to_numpy(bool, na_value=True)
-    if isinstance(cells, pd.Categorical) or (
-        isinstance(cells, pd.arrays.NumpyExtensionArray) and cells.dtype.kind != "O"
-    ):
-        plain = np.asarray(getattr(cells, "codes", cells))
+    numbers = isinstance(cells, pd.arrays.NumpyExtensionArray) and cells.dtype.kind != "O"
+    if numbers or isinstance(cells, pd.Categorical):
+        plain = np.asarray(cells) if numbers else cells.codes
         return plain[1:] != plain[:-1]
     return True
 
