@@ -139,6 +139,8 @@ def spans(count: int) -> list[slice]:
 
 def left_pad(rows: Sequence[np.ndarray], length: int, fill: float = np.nan) -> Float[np.ndarray, "rows length"]:
     """Stack series in float64, padding them on the left to `length`. A longer one loses its start."""
+    if set(map(len, rows)) == {length}:
+        return np.concatenate(rows, dtype=np.float64).reshape(len(rows), length)
     padded = np.full((len(rows), length), fill, np.float64)
     for index, row in enumerate(rows):
         padded[index, -len(row) or length :] = row[-length:]
