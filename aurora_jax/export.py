@@ -25,6 +25,7 @@ from aurora_jax.models.aurora.loading import folder as aurora_folder
 from aurora_jax.models.protocol import Model
 from aurora_jax.models.registry import find_model
 from aurora_jax.settings import check_count
+from aurora_jax.sharding.compilation import Jitted
 from aurora_jax.weights.tensors import TensorFile, save_tensors
 
 FORMAT = "aurora-jax-export"
@@ -182,7 +183,7 @@ class _ExportedEngine:
         (weights, *_), _ = program.in_tree.unflatten(program.in_avals)
         file.require({str(index): array.shape for index, array in enumerate(weights)})
         self._weights, self._rows = jax.device_put([file.read(str(index)) for index in range(len(weights))]), rows
-        self._calls = {name: jax.jit(program.call) for name, program in programs.items()}
+        self._calls = {name: Jitted(program.call) for name, program in programs.items()}
 
     @staticmethod
     def split(rows: Any) -> Any:

@@ -15,6 +15,7 @@ from aurora_jax.models.aurora.objective import Batch, fair_crps
 from aurora_jax.nn import AuroraNetwork, Text
 from aurora_jax.nn.modalities import TextIds
 from aurora_jax.nn.quantiles import from_scores
+from aurora_jax.sharding.compilation import Jitted
 
 SAMPLES = 19
 """A new value falls between the 2nd and the 18th of 19 samples with a probability of exactly 80%."""
@@ -45,7 +46,7 @@ def text_controls(text: Text | TextIds) -> tuple[Text | TextIds, Text | TextIds]
     return text._replace(mask=np.zeros_like(mask)), jax.tree.map(lambda array: array[order], text)
 
 
-@functools.partial(jax.jit, static_argnums=3)
+@functools.partial(Jitted, static_argnums=3)
 def _score(
     network: AuroraNetwork, batch: Batch, seed: int, settings: Sampling
 ) -> tuple[Float[Array, " batch"], Float[Array, " batch"]]:

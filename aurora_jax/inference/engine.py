@@ -14,6 +14,7 @@ from jaxtyping import Array
 from aurora_jax import sampling, sharding
 from aurora_jax.errors import AuroraError
 from aurora_jax.settings import Range, Settings
+from aurora_jax.sharding.compilation import Jitted
 
 Dtype = Literal["float32", "bfloat16"]
 Precision = Literal["highest", "high", "default"]
@@ -100,7 +101,7 @@ class Engine:
         )
 
 
-@functools.partial(jax.jit, static_argnums=(2, 3))
+@functools.partial(Jitted, static_argnums=(2, 3))
 def run(weights: Sequence[Array], inputs: Any, mesh: Mesh, program: Program) -> Any:
     """The program on each device's rows. Under `shard_map` the compiler cannot move anything between devices."""
     whole, rows = sharding.replicated(mesh).spec, sharding.batch_sharding(mesh).spec

@@ -91,11 +91,6 @@ def place(tree: Tree, shardings: Any) -> Tree:
     return jax.tree.map(put, tree, shardings)
 
 
-def compiler_options(device: Any) -> dict[str, Any]:
-    """For `jax.jit`. On a GPU, XLA would compile and time dozens of kernels for each matrix product, for minutes."""
-    return {"xla_gpu_enable_triton_gemm": False, "xla_gpu_autotune_level": 0} if device.platform == "gpu" else {}
-
-
 def place_batch(rows: Tree, mesh: Mesh) -> Tree:
     """Join each process's rows into one global batch. One that is placed already stays as it is."""
     if all(getattr(leaf, "sharding", None) == batch_sharding(mesh) for leaf in jax.tree.leaves(rows)):

@@ -18,6 +18,7 @@ from aurora_jax import sharding
 from aurora_jax.errors import AuroraError
 from aurora_jax.sharding import MeshConfig
 from aurora_jax.sharding.cluster import stop_requests
+from aurora_jax.sharding.compilation import Jitted, compiler_options
 from aurora_jax.training.optimizer import OptimizerConfig
 from aurora_jax.training.progress import TrainLog, mean_metrics
 from aurora_jax.training.settings import RunConfig
@@ -146,7 +147,7 @@ class _Trainer:
         whole = sharding.replicated(self.mesh)
         self.train_step = stepper.jit(shardings["state"], whole)
         self.programs: dict[Any, tuple[Any, int]] = {}
-        self.validation_step = jax.jit(stepper.validate, out_shardings=whole)
+        self.validation_step = Jitted(stepper.validate, out_shardings=whole)
         self.better = jax.jit(_better, out_shardings=shardings["best"])
 
     def run_to_end(self) -> None:
@@ -188,7 +189,7 @@ class _Trainer:
 
     def compile(self, batches: Sequence[Any]) -> None:
         """Keep the compiled step and its operation count for each batch's shape. Only tracing holds the GIL."""
-        options = sharding.compiler_options(self.mesh.devices.flat[0])
+        options = compiler_options()
         with ThreadPoolExecutor() as pool:
             started = {}
             for shapes, batch in {_shapes(batch): batch for batch in batches}.items():

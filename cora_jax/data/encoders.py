@@ -21,6 +21,7 @@ from aurora_jax.models.aurora.pictures import to_pixels
 from aurora_jax.models.aurora.text import TextEncoder, loaded_once
 from aurora_jax.nn.bert import Bert
 from aurora_jax.nn.vit import Vit
+from aurora_jax.sharding.compilation import Jitted
 from aurora_jax.weights.sources import locate
 from aurora_jax.weights.tensors import fingerprint
 from cora_jax.batching import in_batches
@@ -116,7 +117,7 @@ def _locate(source: str, model_type: str, **more: str) -> tuple[Path, dict[str, 
     return folder, {ours: settings[theirs] for ours, theirs in names.items()}
 
 
-@jax.jit
+@Jitted
 def _sentences(tower: Bert, tokens: Array) -> Array:
     ids, mask, segments = tokens.swapaxes(0, 1)
     with jax.default_matmul_precision("highest"):
@@ -124,7 +125,7 @@ def _sentences(tower: Bert, tokens: Array) -> Array:
     return total / jnp.linalg.norm(total, axis=-1, keepdims=True)
 
 
-@jax.jit
+@Jitted
 def _pictures(vit: Vit, pixels: Array) -> Array:
     with jax.default_matmul_precision("highest"):
         return vit(pixels)[:, 0]

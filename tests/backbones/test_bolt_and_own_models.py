@@ -5,6 +5,7 @@ import json
 import re
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -71,7 +72,7 @@ def test_bolt_forecasts_backtests_and_is_evaluated_by_the_commands(bolt, printed
 @pytest.mark.slow
 def test_an_exported_bolt_gives_the_same_forecast(bolt, tmp_path):
     forecaster = Forecaster(bolt.model, context_length=128)
-    export_forecaster(forecaster, 20, tmp_path / "export", ["cpu"])
+    export_forecaster(forecaster, 20, tmp_path / "export", [jax.export.default_export_platform()])
     arguments = [History(VALUES)], 8, [0.1, 0.5]
     exported = ExportedForecaster(tmp_path / "export").quantiles(*arguments)
     np.testing.assert_allclose(exported.quantiles, forecaster.quantiles(*arguments).quantiles, atol=1e-4)
@@ -99,7 +100,9 @@ def test_the_manuals_own_model_serves_the_pipeline_the_commands_and_export(print
     ours, naive = pipeline.backtest(TABLE, 24, windows=2).overall["mse"]
     assert ours == pytest.approx(naive, 1e-4)
 
-    export_forecaster(Forecaster(pipeline.model, context_length=24), 30, "export", ["cpu"])
+    export_forecaster(
+        Forecaster(pipeline.model, context_length=24), 30, "export", [jax.export.default_export_platform()]
+    )
     exported = ExportedForecaster("export").quantiles([History(VALUES)], 30, [0.9])
     np.testing.assert_allclose(exported.quantiles[0, :, 0], forecast["0.9"], atol=1e-4)
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -98,7 +99,7 @@ assert check.table_error(tiny_models.tiny("chronos2"), "tiny", "cross learning",
 @pytest.mark.parametrize("model", MODELS)
 def test_an_export_gives_the_same_forecast_of_a_shorter_series_and_horizon(model, tmp_path):
     forecaster = Forecaster(load_model(source(model, "tiny")), num_samples=4, context_length=96)
-    export_forecaster(forecaster, 37, tmp_path / "export", ["cpu"])
+    export_forecaster(forecaster, 37, tmp_path / "export", [jax.export.default_export_platform()])
     arguments = [History(SERIES, season=24)], 27, [0.1, 0.5]
     exported = ExportedForecaster(tmp_path / "export").quantiles(*arguments)
     np.testing.assert_allclose(exported.quantiles, forecaster.quantiles(*arguments).quantiles, atol=1e-3)

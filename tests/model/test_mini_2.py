@@ -94,8 +94,7 @@ def test_the_paths_of_a_random_walk_are_random_walks_within_its_quantiles(pipe, 
     paths = pipe.predict(walks, 48, freq="h")
     low, high = np.moveaxis(pipe.predict_quantiles(walks, 48, [0.1, 0.9], freq="h")[0][:, None], -1, 0)
     assert np.mean((low <= paths) & (paths <= high)) == pytest.approx(0.8, abs=0.05)
-    deviations = 1.4826 * np.median(np.abs(np.diff(paths)), axis=(0, 1))  # robust, since the tails allow for breaks
-    np.testing.assert_allclose([deviations.mean(), deviations[23]], 1, atol=0.25)
+    np.testing.assert_allclose(np.diff(paths).std(axis=(0, 1)), 1, atol=0.25)
     least, most = np.quantile(paths.sum(axis=2), [0.1, 0.9], axis=1)
     sums = 48 * walks[:, -1] + rng.normal(size=(500, 32, 48)).cumsum(axis=2).sum(axis=2)
     assert 0.68 <= np.mean((least <= sums) & (sums <= most)) <= 0.9

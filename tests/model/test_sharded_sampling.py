@@ -92,7 +92,9 @@ def check_the_compiled_program(model):
     devices, requests = model.engine, Forecaster(model, token_length=TOKEN).plan(histories(11), HORIZON)
     function, rows, constant = sampler_call(model, requests, 32)
     assert [shard.data.shape[0] for shard in devices.run(function, rows, constant).addressable_shards] == [4] * 8
-    lowered = engine.run.lower(devices.weights, devices.split(rows), devices.mesh, devices.program(function, constant))
+    lowered = engine.run.jitted.lower(
+        devices.weights, devices.split(rows), devices.mesh, devices.program(function, constant)
+    )
     assert not re.search(COLLECTIVES, lowered.compile().as_text())
 
 

@@ -35,6 +35,7 @@ from aurora_jax.nn import AuroraNetwork, Inputs
 from aurora_jax.nn.fuse_qkv import fuse_qkv
 from aurora_jax.nn.quantiles import LEVELS
 from aurora_jax.settings import check_count, convert
+from aurora_jax.sharding.compilation import Jitted
 from aurora_jax.weights.sources import CONFIG, TOKENIZER, WEIGHTS, fetch
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ _LEAST_PATCHES = 16
 _ROOMY_FUTURES = (3, 6, 10, 16)  # a step more than the usual horizons, of 1, 2, 4 or 7 patches, still fits
 _ROOMY_PATCHES, _USUAL_PATCH = 48, 12  # enough for a short history, with the patches of any horizon of hourly data
 
-_draw_images = jax.jit(Inputs.drawn, static_argnums=1)
+_draw_images = Jitted(Inputs.drawn, static_argnums=1)
 
 
 class Aurora(Model):

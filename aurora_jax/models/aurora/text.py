@@ -19,6 +19,7 @@ from aurora_jax.inference.batching import blocks
 from aurora_jax.models.aurora.loading.towers import load_bert
 from aurora_jax.nn import Text
 from aurora_jax.nn.bert import Bert
+from aurora_jax.sharding.compilation import Jitted
 from aurora_jax.weights.sources import find_tokenizer
 
 if TYPE_CHECKING:
@@ -162,7 +163,7 @@ class TextEncoder(Tokenizer):
             raise AuroraError(f"Token ids must be from 0 to {config.vocabulary - 1}, and masks and token types 0 or 1.")
 
 
-@functools.partial(jax.jit, static_argnums=5)
+@functools.partial(Jitted, static_argnums=5)
 def _run(
     tower: Bert, ids: Array, mask: Array, segments: Array, positions: Int[Array, "batch positions"], precision: str
 ) -> Float[Array, "batch positions width"]:
