@@ -11,10 +11,11 @@ from aurora_jax.config import MINILM, TextConfig
 from aurora_jax.nn.bert import BertLayer
 from aurora_jax.nn.layers import layer_norm
 
-Kind = Literal["none", "steady", "up", "down", "zero", "closed", "promotion", "detail"]
-"""What a clause says will happen. "steady" denies a change, and "detail" gives the time of the clause before it."""
-Relation = Literal["unrelated", "same", "supports", "opposes"]
-"""What a clause's subject is to a series. To sales, a shop and its advertising are supports, and prices oppose."""
+Kind = Literal["none", "steady", "up", "down", "zero", "closed", "promotion", "detail", "event"]
+"""What a clause says will happen. "steady" denies a change. A "detail" gives the time of the clause before it, and an
+"event", such as a strike, that of the clause after it."""
+Relation = Literal["unrelated", "same", "supports", "opposes", "hosts"]
+"""What a clause's subject is to a series. Advertising supports sales, prices oppose them and a shop hosts them."""
 
 KINDS, RELATIONS = get_args(Kind), get_args(Relation)
 STRENGTHS = ("slight", "plain", "sharp")
@@ -22,7 +23,7 @@ TAGS = ("other", "subject", "owner", "size", "time")
 TOWER_DEPTH = 3
 """The tagger reads the tower's middle, which keeps more of tense and negation than its end, at half the cost."""
 
-_TAGGER = TextConfig(width=96, layers=2, heads=4, mlp_width=192)
+_TAGGER = TextConfig(width=96, layers=3, heads=4, mlp_width=192)
 _TOPICS = 64
 
 

@@ -5,6 +5,7 @@ import json
 import logging
 import re
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from seeded import seeded_network
 
 from aurora_jax import AuroraError, AuroraPipeline, load_model
 from aurora_jax.cli import main
+from aurora_jax.forecaster import Forecaster
+from aurora_jax.hosts import AcrossHosts
 from aurora_jax.models.aurora.model import Aurora
 from aurora_jax.models.aurora.reader.effects import read_effects
 from aurora_jax.models.aurora.reader.periods import time_words
@@ -29,7 +32,7 @@ class MarkedReader:
     """Stands in for the networks: a text is "kind/size/time", and is always about the series."""
 
     def statements(self, texts):
-        return {text: [self._statement(*part.split("/")) for part in text.split(";")] for text in texts}
+        return {text: [self._statement(*part.split("/", 2)) for part in text.split(";")] for text in texts}
 
     def relations(self, pairs):
         return ["same"] * len(pairs)
@@ -68,13 +71,27 @@ def notes(*dated):
         ("threefold", True, 3),
         ("by a factor of four", False, 0.25),
         ("by 150%", False, 0),
+        ("multiplied by 1.5", False, 1.5),
+        ("x0.8", False, 0.8),
+        ("one and a half times", True, 1.5),
+        ("between 10% and 14%", True, 1.12),
+        ("20% as the rain sets in", False, 0.8),
+        ("20% the day after tomorrow", True, 1.2),
+        ("a quarter of our customers stay away", False, 0.75),
+        ("be 60% of last month's", False, 0.6),
+        ("at 70% capacity", False, 0.7),
+        ("by 20% a week from today", True, 1.2),
+        ("20% for a week and a half", True, 1.2),
     ],
 )
 def test_sizes(words, rising, factor):
     assert stated_factor(words, set(range(len(words))), rising) == pytest.approx(factor)
 
 
-@pytest.mark.parametrize("words", ["by 200 units", "to 5%", "by 2 percentage points", "5% a month", "5% year on year"])
+@pytest.mark.parametrize(
+    "words",
+    ["by 200 units", "to 5%", "average 5%", "by 2 percentage points", "5% a month", "5% year on year", "5%, then 9%"],
+)
 def test_amounts_levels_and_rates_are_not_guessed(words):
     with pytest.raises(UnreadableError):
         stated_factor(words, set(range(len(words))), True)
@@ -102,6 +119,18 @@ def test_amounts_levels_and_rates_are_not_guessed(words):
         ("on the 10th", 7, 7),
         ("from step 4 for 2 steps", 4, 5),
         ("for the rest of the month", 1, 28),
+        ("on days 5 to 9", 5, 9),
+        ("for a week and a half", 1, 10),
+        ("for two and a half weeks", 1, 18),
+        ("in the first half of march", 1, 12),
+        ("in the second week of march", 5, 11),
+        ("for the last 7 days of march", 22, 28),
+        ("from mid-march", 12, 28),
+        ("from 10 march until the end of march", 7, 28),
+        ("in the week of 11 march", 8, 14),
+        ("from 03/15/2024 to 17.03.2024", 12, 14),
+        ("on 15/3", 12, 12),
+        ("permanently on 20 march", 17, 28),
     ],
 )
 def test_times_on_days_after_a_sunday(time, first, last):
@@ -120,6 +149,12 @@ def test_times_on_days_after_a_sunday(time, first, last):
         ("from june for two months", "MS", "2024-03-01", [3, 4]),
         ("on saturday", "B", "2024-03-01", []),
         ("in 2031", "D", "2024-03-03", []),
+        ("in 2024", "D", "2024-03-03", []),
+        ("on 3/4", "D", "2024-03-03", []),
+        ("in the long term", "D", "2024-03-03", []),
+        ("every sunday", "D", "2024-03-03", [7, 14, 21, 28]),
+        ("on mondays and fridays for two weeks", "D", "2024-03-03", [1, 5, 8, 12]),
+        ("at weekends from 12 march", "D", "2024-03-03", [13, 14, 20, 21, 27, 28]),
     ],
 )
 def test_times_on_other_calendars(time, freq, end, expected):
@@ -157,6 +192,11 @@ def test_changes_do_not_compound_and_a_newer_note_corrects_an_older():
     assert effect(notes((1, "up/10%/on friday"), (0, "steady//"))) is None
 
 
+def test_a_time_can_count_from_the_statement_before():
+    assert steps(effect("up/10%/from friday;steady//a week later")) == list(range(5, 12))
+    assert effect("up/10%/for 2 days;down/10%/thereafter").factor[1:3] == pytest.approx([1.1, 0.9])
+
+
 def test_a_vague_change_widens_quantiles_and_samples_alike():
     found, levels = effect("up//"), [0.1, 0.9, 0.5]
     samples = np.random.default_rng(0).normal(100, 5, (4000, 28))
@@ -165,6 +205,12 @@ def test_a_vague_change_widens_quantiles_and_samples_alike():
     np.testing.assert_allclose(after[[0, 3]], 1.15 * before[[0, 3]])
     assert (after[2] - after[1] > 1.5 * (before[2] - before[1])).all()
     np.testing.assert_allclose(np.quantile(found.on_samples(samples, True), levels, axis=0), after[1:], rtol=1e-3)
+
+
+def test_a_vague_change_is_small_for_a_price_that_has_wandered_far():
+    price = 2 * np.exp(np.random.default_rng(0).normal(0.002, 0.01, 500).cumsum())
+    assert price.std() > 0.15 * price.mean()
+    assert effect("up//", values=price).factor == pytest.approx(1.015)
 
 
 def test_a_rise_raises_negative_values():
@@ -183,6 +229,21 @@ def test_clauses():
         "sales will fall 5% on monday",
         "sales will rise 9% on friday",
     ]
+    assert clauses("Sales will rise by 5% on Monday and by 9% on Friday") == [
+        "sales will rise by 5% on monday",
+        "sales will rise by 9% on friday",
+    ]
+
+
+def test_explanations_and_hosts_read_a_text_once(tiny_model):
+    model = Aurora(seeded_network(dataclasses.replace(tiny_model.config, text=None)), text_reader=True)
+    model.reader = Mock(wraps=MarkedReader())
+    forecaster, noted = Forecaster(model, num_samples=4), from_arrays(VALUES[:28], "up/20%/")[0]
+    found = forecaster.explain(noted, 7)
+    np.testing.assert_allclose(found.with_text, 1.2 * found.without_text, rtol=1e-5)
+    both = AcrossHosts(forecaster).quantiles([dataclasses.replace(noted, text=None), noted], 7, [0.1, 0.5, 0.9])
+    np.testing.assert_allclose(both.quantiles, [found.without_text, found.with_text], rtol=1e-5)
+    assert model.reader.statements.call_count == 2
 
 
 @pytest.mark.parametrize("name", ["mini-2", "mini"])
@@ -209,11 +270,16 @@ def pipe():
     return AuroraPipeline.from_pretrained()
 
 
+@pytest.fixture(scope="module", params=["mini-2", "mini"])
+def either(request, pipe):
+    return pipe if request.param == "mini-2" else AuroraPipeline.from_pretrained("mini")
+
+
 @pytest.mark.hub
 @pytest.mark.parametrize("case", cases.HEADLINE, ids=lambda case: f"{case.name}: {case.text}")
-def test_the_headline_cases(pipe, case):
+def test_the_headline_cases(either, case):
     given = cases.table(case, VALUES)
-    found, plain = (pipe.predict_df(**given | text, prediction_length=28) for text in ({}, {"text": None}))
+    found, plain = (either.predict_df(**given | text, prediction_length=28) for text in ({}, {"text": None}))
     assert cases.verdict(case, (found["predictions"] / plain["predictions"]).to_numpy()) == "right"
 
 

@@ -1,5 +1,7 @@
 """Sentences with the change that each should make, and the test of a forecast against it."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,21 +13,19 @@ END = pd.Timestamp("2024-03-03")
 
 
 class Case(NamedTuple):
-    """`expected` is a percentage, or "up", "down", "none", "not up" or "not down". Steps count from 1."""
+    """`expected` is a percentage, or "up", "down", "none", "not up" or "not down". `steps` count from 1."""
 
     name: str
     text: str
     expected: str
-    first: int = 1
-    last: int = HORIZON
-    ignored: int = 0
-    age: int | None = None
+    steps: Sequence[int] = range(1, HORIZON + 1)
+    age: int = 0
 
     @property
     def group(self) -> str:
         if self.expected.startswith("no"):
             return "no change"
-        timed = (self.first, self.last) != (1, HORIZON)
+        timed = len(self.steps) < HORIZON
         return "direction" if self.expected.isalpha() else "size and time" if timed else "size"
 
 
@@ -34,15 +34,23 @@ HEADLINE = [
     *(Case(name, "Unemployment will rise sharply.", "none") for name in ("sales", "rentals")),
     *(Case(name, "Rainfall will increase sharply.", "not up") for name in ("sales", "rentals")),
     Case("rentals", "Rentals will rise by 5%.", "5"),
-    Case("rentals", "Rentals will be zero tomorrow.", "-100", 1, 1),
+    Case("rentals", "Rentals will be zero tomorrow.", "-100", [1]),
     Case("sales", "Sales will fall sharply next week.", "none", age=730),
 ]
 
 
 def read_cases(split: str) -> list[Case]:
     lines = (Path(__file__).parent / "cases" / f"{split}.txt").read_text().splitlines()
-    rows = (line.split(" | ") for line in lines if not line.startswith("#"))
-    return [Case(*row[:3], *map(int, " ".join(row[3:]).split())) for row in rows]
+    return [_case(*line.split(" | ")) for line in lines if not line.startswith("#")]
+
+
+def _case(name: str, text: str, expected: str, *rest: str) -> Case:
+    case = Case(name, text, expected)
+    for field in rest:
+        numbers = [int(number) for number in re.findall(r"\d+", field)]
+        steps = numbers if "," in field else range(numbers[0], numbers[-1] + 1)
+        case = case._replace(age=numbers[0]) if field.startswith("age") else case._replace(steps=steps)
+    return case
 
 
 def table(case: Case, values: np.ndarray) -> dict:
@@ -57,17 +65,17 @@ def verdict(case: Case, ratio: np.ndarray) -> str:
 
     A size must hold within a third of itself, and a start or a duration within a step or a fifth of it.
     """
-    change = np.where(np.arange(1, HORIZON + 1) == case.ignored, 0, 100 * (ratio - 1))
+    change = 100 * (ratio - 1)
     moved = np.flatnonzero(np.abs(change) > 1e-6) + 1
     if case.expected.startswith("no"):
         allowed = {"none": np.abs(change) < 1e-6, "not up": change < 1e-6, "not down": change > -1e-6}
         return "right" if allowed[case.expected].all() else "wrong"
     if not len(moved):
         return "ignored"
-    sizes, length = change[moved - 1], case.last - case.first + 1
+    sizes, first, length = change[moved - 1], case.steps[0], len(case.steps)
     if case.expected.isalpha():
         sized = (sizes > 0) == (case.expected == "up")
     else:
         sized = np.abs(sizes / float(case.expected) - 1) <= 1 / 3
-    starts = abs(moved[0] - case.first) <= max(1, case.first / 5)
+    starts = abs(moved[0] - first) <= max(1, first / 5)
     return "right" if sized.all() and starts and abs(len(moved) - length) <= max(1, length / 5) else "wrong"

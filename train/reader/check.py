@@ -1,6 +1,7 @@
 """Measure what text does to a model's forecasts: python train/reader/check.py --timemmd FOLDER --prose FILE."""
 
 import dataclasses
+import logging
 import random
 from pathlib import Path
 from typing import Literal
@@ -22,7 +23,7 @@ BIKES = Path(__file__).parents[2] / "examples/data/bike_sharing.csv"
 # The files call every target "OT". Under its own name, a series is matched by more of the text.
 TIME_MMD_NAMES = {
     "Agriculture": "retail broiler price",
-    "Climate": "drought",
+    "Climate": "precipitation",
     "Economy": "trade balance",
     "Energy": "gasoline price",
     "Environment": "air quality index",
@@ -46,7 +47,7 @@ def verdicts(forecaster: Forecaster, chosen: list[cases.Case]) -> pd.DataFrame:
     # Rows of one batch may differ in their last bits.
     ratios = [np.where(np.isclose(median, plain, rtol=1e-4), 1, median / plain) for median in medians]
     rows = [
-        (case.group, case.name, case.text, 100 * (ratio[case.first - 1] - 1), cases.verdict(case, ratio))
+        (case.group, case.name, case.text, 100 * (ratio[case.steps[0] - 1] - 1), cases.verdict(case, ratio))
         for case, ratio in zip(chosen, ratios, strict=True)
     ]
     return pd.DataFrame(rows, columns=["group", "name", "text", "% at its start", "verdict"])
@@ -58,7 +59,7 @@ def on_prose(forecaster: Forecaster, file: Path) -> pd.DataFrame:
     cutoffs = np.linspace(len(values) // 2, len(values) - 14, len(texts)).astype(int)
     truth, rows = np.stack([values[cutoff : cutoff + 14] for cutoff in cutoffs]), {}
     plain = forecaster.quantiles([History(values[:cutoff], season=7) for cutoff in cutoffs], 14, DECILES).quantiles
-    for name in "sales", "rentals", "y":
+    for name in "sales", "rentals", "demand", "visitors", "y":
         pairs = zip(cutoffs, texts, strict=True)
         histories = [History(values[:cutoff], "", 7, text, background=Background(name)) for cutoff, text in pairs]
         found = forecaster.quantiles(histories, 14, DECILES).quantiles
@@ -68,31 +69,43 @@ def on_prose(forecaster: Forecaster, file: Path) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
-def on_time_mmd(forecaster: Forecaster, folder: Path, most: int) -> pd.DataFrame:
-    """The change in MSE on each test split at its shortest horizon, with the latest text and with another window's."""
+def on_time_mmd(forecaster: Forecaster, folder: Path) -> pd.DataFrame:
+    """The change in MSE over every window of each test split at its shortest horizon, under the series' real name.
+
+    A window gets its latest text alone, as in the benchmark, or a table's dated notes. Shuffles stay within the split.
+    """
     rows = {}
     for dataset in SUITES["timemmd"].datasets:
-        run = plan("timemmd", dataset.name)[0]
-        benchmark = load_benchmark(find_file(folder, dataset), run)
+        run, file = plan("timemmd", dataset.name)[0], find_file(folder, dataset)
+        benchmark, name = load_benchmark(file, run), TIME_MMD_NAMES[dataset.name]
         channel, cutoffs = benchmark.channels[-1], run.cutoffs(benchmark.rows)
-        cutoffs = cutoffs[:: -(-len(cutoffs) // most)]
-        histories = [channel.history(cutoff, run.context_length) for cutoff in cutoffs]
+        end, freq = pd.read_csv(file)["date"].max(), {7: "D", 12: "MS", 52: "7D"}[channel.season]
+        frame = pd.DataFrame({"date": pd.date_range(end=end, periods=benchmark.rows, freq=freq), name: channel.values})
         truth = np.stack([channel.values[cutoff : cutoff + run.horizon] for cutoff in cutoffs])
-        texts = [history.text for history in histories]
-        shuffled = random.Random(0).sample(texts, len(texts))
-
-        def mse(given: list[str | None], name: str) -> float:
-            pairs = zip(histories, given, strict=True)  # noqa: B023
-            own = [dataclasses.replace(one, text=text, background=Background(name)) for one, text in pairs]
-            return np.nanmean((forecaster.quantiles(own, run.horizon, [0.5]).mean - truth) ** 2)  # noqa: B023
-
-        plain = mse([None] * len(texts), "")
-        rows[dataset.name] = {"windows": len(texts)} | {
-            f"% {kind}, {label}": 100 * (mse(given, name) / plain - 1)
-            for label, name in (("as OT", "OT"), ("named", TIME_MMD_NAMES[dataset.name]))
-            for kind, given in (("true", texts), ("shuffled", shuffled))
-        }
+        true, first = pd.Series(channel.texts), cutoffs[0] - 1
+        distinct = list(true[first:].dropna().unique())
+        others = dict(zip(distinct, random.Random(0).sample(distinct, len(distinct)), strict=True))
+        rows[dataset.name] = row = {"windows": len(cutoffs)}
+        for kind, texts in ("true", true), ("shuffled", pd.concat([true[:first], true[first:].map(others)])):
+            (series,) = to_series(frame.assign(text=texts.mask(texts == texts.shift())), target=name, text="text")
+            noted = [series.history(cutoff, run.context_length) for cutoff in cutoffs]
+            latest = [
+                dataclasses.replace(one, text=text if isinstance(text, str) else None, background=Background(name))
+                for one, text in zip(noted, texts[first:], strict=False)
+            ]
+            for label, histories in ("latest", latest), ("dated", noted):
+                row[f"{kind} {label}: moved"], row[f"{kind} {label}: %"] = _cost(forecaster, histories, truth)
     return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def _cost(forecaster: Forecaster, histories: list[History], truth: np.ndarray) -> tuple[int, float]:
+    """How many forecasts their text moves, and the percentage that it adds to the MSE of all."""
+    horizon = truth.shape[1]
+    if not (moved := len(forecaster.read_text(histories, horizon)[1])):
+        return 0, 0.0
+    both = histories, [dataclasses.replace(one, text=None) for one in histories]
+    found, plain = (np.nanmean((forecaster.quantiles(own, horizon, [0.5]).mean - truth) ** 2) for own in both)
+    return moved, 100 * (found / plain - 1)
 
 
 def main(
@@ -100,7 +113,6 @@ def main(
     split: Literal["validation", "test"] = "test",
     prose: Path | None = None,
     timemmd: Path | None = None,
-    windows: int = 300,
 ) -> None:
     """Print the headline cases, the split's cases, and the cost of real text.
 
@@ -109,8 +121,8 @@ def main(
         split: Which file of cases to use.
         prose: A file with an irrelevant text on each line, such as gensim's test/test_data/lee_background.cor.
         timemmd: The folder of Time-MMD's files.
-        windows: The most windows of each Time-MMD set, evenly spaced.
     """
+    logging.disable(logging.WARNING)
     forecaster = Forecaster(load_model(model), batch_size=16)
     found = verdicts(forecaster, cases.HEADLINE + cases.read_cases(split))
     headline, rest = found[: len(cases.HEADLINE)], found[len(cases.HEADLINE) :]
@@ -119,7 +131,7 @@ def main(
     if prose:
         print(on_prose(forecaster, prose).round(2).to_string(), flush=True)
     if timemmd:
-        print(on_time_mmd(forecaster, timemmd, windows).round(2).to_string())
+        print(on_time_mmd(forecaster, timemmd).round(2).to_string())
 
 
 if __name__ == "__main__":

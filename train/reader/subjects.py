@@ -24,16 +24,21 @@ def _families(text: str) -> list[Family]:
 TRADE = _families("""
 sales, revenue, revenues, turnover, takings, units sold, items sold, orders, purchases, transactions, receipts, net
     sales, gross sales, sales volume, order volume, sell, sold, gmv, checkouts, online orders, store sales, shop
-    sales, qty sold, sales revenue, order intake, billings, retail sales, online sales, earnings, income, baskets, buy
-    @ shop, store, supermarket, outlet, restaurant, cafe, bakery, pharmacy, kiosk, webshop, online store, showroom,
+    sales, qty sold, sales revenue, order intake, billings, retail sales, online sales, sell units, baskets, buy,
+    money, take money, units, sales numbers, till receipts, goods sold, products sold, sales activity, purchasing,
+    sales units @ shop, store,
+    supermarket, outlet, restaurant, cafe, bakery, pharmacy, kiosk, webshop, online store, showroom,
     market, bar, pub, canteen, dealership, boutique, mall, stall, tills, website, shops, stores, warehouse
 rentals, bike rentals, hires, bike hires, cycle hire, rides, trips, riders, ridership, bikes rented, rent out, bikes,
     bike usage, bike demand, bicycle rentals, scooter rentals, car rentals, rental demand, rental volume, cyclists,
-    rent, journeys, rental, bike trips, cycling @ bike scheme, docking stations, stations, rental shop, shop, bike
-    share system, fleet, kiosk, rental service, network
+    rent, journeys, rental, bike trips, cycling, bike, bike hire, bike use, rent bikes, hire, bookings, rented
+    @ bike scheme, scheme, bikes, docks, docking stations, stations, rental shop, shop, bike share system,
+    fleet, kiosk, rental service, network
 visitors, visits, footfall, foot traffic, attendance, guests, shoppers, admissions, entries, ticket sales, tickets,
-    crowds, turnout, tourists, patrons, walk-ins, audience, spectators, tickets sold, arrivals, people @ museum, park,
-    zoo, gallery, cinema, theatre, pool, gym, shop, store, mall, venue, stadium, castle, attraction, library
+    crowds, turnout, tourists, patrons, walk-ins, audience, spectators, tickets sold, arrivals, people, visit,
+    visitor traffic, website traffic, visitation, attendees, crowd
+    @ exhibition, aquarium, website, centre, museum, park, zoo, gallery, cinema, theatre, pool, gym, shop, store,
+    mall, venue, stadium, castle, attraction, library
 bookings, reservations, occupancy, room nights, guests, check-ins, overnight stays, stays, hotel bookings, rooms sold,
     covers, diners, appointments, occupancy rate, meals served @ hotel, restaurant, resort, hostel, campsite, salon,
     kitchen, booking system
@@ -87,9 +92,9 @@ inflation, cpi, consumer prices, inflation rate, cost of living
 interest rates, interest rate, mortgage rates, bond yields, borrowing costs, base rate
 exchange rate, dollar, euro, pound, currency, yen
 gdp, economy, economic growth, gross domestic product, growth
-wages, salaries, pay, salary, minimum wage, bonuses, pensions
+wages, earnings, salaries, pay, salary, minimum wage, bonuses, pensions
 costs, cost, expenses, spending, expenditure, overheads, spend, outgoings, operating costs, bills, opex
-profit, profits, margin, margins, net income, ebitda, dividends
+profit, profits, margin, margins, net income, income, ebitda, dividends
 taxes, tax, vat, tax rate, duties, sales tax, income tax
 debt, deficit, borrowing, loans, arrears, liabilities
 inventory, stock, stocks, stock on hand, supplies, reserves, backlog
@@ -125,7 +130,10 @@ weight, body weight, mass, cholesterol
 heart rate, pulse, blood pressure, glucose
 satisfaction, ratings, morale, confidence, approval, score, sentiment, quality
 rents, house prices, property prices, housing costs, home prices
-oil prices, oil price, crude, brent, fuel prices, gasoline prices, petrol prices, gas prices, diesel
+oil prices, oil price, crude, brent, crude oil prices, petroleum prices, wti
+fuel prices, gasoline prices, gasoline price, petrol prices, gas prices, pump prices
+natural gas prices, lng prices, henry hub
+electricity prices, power prices, energy prices, electricity price
 gold, gold price, silver, copper prices
 bitcoin, btc, crypto, bitcoin price
 waste, rubbish, recycling, scrap, landfill
@@ -139,14 +147,20 @@ salinity, acidity, ph, turbidity, concentration, oxygen, conductivity
 """)
 PRICES = _list("prices, price, pricing, fares, fees, ticket prices, rates, charges, selling price, list prices")
 BOOSTS = _list(
-    "promotion, advertising, marketing, ad spend, marketing budget, discounts, campaign, opening hours, sale"
+    "promotion, advertising, marketing, ad spend, marketing budget, discounts, campaign, offer, opening hours, sale"
 )
-ANY_SERIES = ["", *_list("it, they, things, readings, forecast, measure, metric, trend, quantity, results, everything")]
+ANY_SERIES = [
+    "",
+    *_list("it, they, things, readings, forecast, metric, trend, quantity, variable, time, signal, everything"),
+]
 ANY_ACTIVITY = _list("demand, volume, volumes, activity, usage, use, traffic, consumption, uptake")
 ANY_TRADE = _list(
-    "sales, business, customers, trade, custom, orders, revenue, users, clients, customer demand, trading"
+    """sales, business, customers, trade, custom, orders, revenue, users, clients, customer demand, trading, people,
+    demand for products, demand for services, consumer demand"""
 )
-ANY_VENUE = ["", *_list("we, business, premises, site, service, operations, branch, facility, doors, system, location")]
+ANY_VENUE = _list(
+    "we, business, premises, site, service, operations, branch, facility, doors, system, location, closure, building"
+)
 BROAD_NAMES = _list(
     "users, customers, demand, volume, units, quantity, qty, usage, activity, registered, casual, traffic"
 )
@@ -156,15 +170,23 @@ sandwich, flower, soup, jacket, tyre, battery, paint, chocolate, cheese, fruit, 
 clothing, electronics, cement, steel, tea, juice, apple, banana, burger, camera, mattress, candle, fish
 """)
 GOODS = _list("""
-car, house, home, lithium, oil, coal, copper, wheat, corn, arms, weapons, drug, airline, bus, rail, meat, tobacco,
-property, land, semiconductor, iphone, vaccine, newspaper, album, gun, timber, fertiliser, diamond, cattle
+car, house, home, apartment, lithium, oil, coal, copper, wheat, corn, arms, weapons, drug, airline, bus, rail, meat,
+tobacco, property, land, semiconductor, iphone, vaccine, newspaper, album, gun, timber, fertiliser, diamond, cattle
 """)
 HARMLESS = _list(
-    "expected, future, customer, net, gross, in-store, shop, product, company, actual, peak, local, weekend"
+    "expected, future, customer, net, gross, in-store, shop, product, company, actual, peak, local, record"
 )
 PLACES = _list("""
 Berlin, London, Paris, Texas, California, China, India, Japan, Brazil, Canada, Germany, France, Europe, Asia, Chicago,
 New York, Sydney, Leeds, Madrid, Ohio, Mexico, Italy, Africa, Toronto, Boston, Oslo, Spain, Seattle
+""")
+BRANDS = _list("""
+Walmart, Tesco, Amazon, Ikea, Starbucks, Nike, Toyota, Boeing, Netflix, Disney, Uber, Hertz, Hilton, Lidl, Costco,
+Samsung, Google, Microsoft, Nestle, Zara, Heathrow, Disneyland, Smithsonian, Ryanair, Sears, Carrefour, Airbnb, eBay
+""")
+STRANGERS = _list("""
+rival, competitor, competition, competing, other, another, nearby, neighbour, neighbouring, next, opposite, across,
+down, their, his, her, global, national, world, industry, supplier, corner, elsewhere, abroad, different, country
 """)
 CODES = _list("""
 OT, x, x1, v1, col 1, var 2, ts, A, B, C, T1, H12, M4, id 7, item 12, sku 1042, store 3, north, south, east, west,
@@ -174,7 +196,7 @@ product a, region 2, 0, 1, 17, 2041, obs, actual, actuals, observed, measurement
 UNRELATED_VENUES = _list("""
 school, schools, church, parliament, embassy, court, town hall, playground, staff room, meeting, poll, survey,
 investigation, loophole, gap, case, account, deal, border, window, lift, toilets, car park, post office, council,
-university, beach, nursery, prison, stock exchange, competition, vote, file, kitchen door, fitting room
+university, beach, nursery, prison, stock exchange, competition, vote, file, kitchen door, fitting room, market square
 """)
 THINGS = _list("""
 balloon, curtain, sun, moon, dough, cake, leaves, tree, trees, hair, grass, ball, plane, rocket, team, club,
@@ -198,9 +220,13 @@ def phrase(rng: random.Random, nouns: list[str]) -> str:
         )
     if draw < 0.7:
         return rng.choice([*ANY_ACTIVITY, *ANY_TRADE, *PRICES, *BOOSTS[1:-2], f"demand for {rng.choice(PRODUCTS)}"])
-    if draw < 0.92:
-        return rng.choice(rng.choice(OTHER).phrases)
-    return rng.choice([rng.choice(THINGS), rng.choice(nouns), f"{rng.choice(nouns)} {rng.choice(OFFSHOOTS)}"])
+    if draw < 0.85:
+        return phrase_of(rng, OTHER)
+    noun, own, offshoot = rng.choice(nouns), phrase_of(rng, TRADE[:3]), rng.choice(OFFSHOOTS)
+    compounds = [f"{noun} {offshoot}", f"{own} {offshoot}", f"{noun} {own}", f"{own} {noun}", f"{noun} of {own}"]
+    return rng.choice(
+        [rng.choice(THINGS), noun, noun, f"{rng.choice(['cost', 'share', 'quality'])} of {own}", *compounds]
+    )
 
 
 def venue(rng: random.Random) -> str:
@@ -208,9 +234,9 @@ def venue(rng: random.Random) -> str:
     return rng.choice(rng.choice([*(one.venues for one in TRADE + ACTIVITY if one.venues), UNRELATED_VENUES]))
 
 
-def pair(rng: random.Random, nouns: list[str]) -> tuple[str, str, str]:
-    """A subject, a series' name and their relation. `nouns` are words of real prose."""
-    group = rng.choices(["trade", "activity", "other", "opaque", "noun"], [30, 16, 23, 21, 10])[0]
+def pair(rng: random.Random, nouns: list[str], names: list[str]) -> tuple[str, str, str]:
+    """A subject, a series' name and their relation. `nouns` are words of real prose, and `names` any words."""
+    group = rng.choices(["trade", "activity", "other", "opaque", "noun"], [34, 14, 19, 23, 10])[0]
     product = rng.choice(PRODUCTS)
     if group == "noun":
         name, other = rng.sample(nouns, 2)
@@ -230,28 +256,41 @@ def pair(rng: random.Random, nouns: list[str]) -> tuple[str, str, str]:
         families = TRADE if product in name or name in BROAD_NAMES[:2] else TRADE + ACTIVITY
     else:
         family = rng.choice({"trade": TRADE + TRADE[:2], "activity": ACTIVITY, "other": OTHER + OTHER[:1] * 6}[group])
-        name = rng.choice(family.phrases)
+        name = rng.choice(rng.choice([family.phrases, family.phrases[:2]]))
         families = [one for one in TRADE + ACTIVITY + OTHER if name in one.phrases]
     sold, active = group in ("trade", "opaque"), group != "other"
     same = [text for one in families for text in one.phrases]
     broad = ANY_SERIES + ANY_ACTIVITY * active + ANY_TRADE * sold
     venues = [text for one in families for text in one.venues]
-    supports = (venues + ANY_VENUE[1:]) * bool(venues) + BOOSTS * sold
+    hosts = (venues + ANY_VENUE) * bool(venues)
     opposes = PRICES if group == "trade" or name in BROAD_NAMES else []
 
     draw = rng.random()
-    if draw < 0.2:
+    if draw < 0.18:
         subject = rng.choice(same)
-    elif draw < 0.3:
+    elif draw < 0.27:
         subject = rng.choice(broad)
     elif draw < 0.4:
-        subject = rng.choice(rng.choice([venues or ANY_VENUE, venues[:2] or BOOSTS, ANY_VENUE, BOOSTS, BOOSTS[:1]]))
-    elif draw < 0.56:
+        subject = rng.choice(
+            rng.choice([*[venues or ANY_VENUE] * 2, venues[:2] or BOOSTS, ANY_VENUE, BOOSTS, BOOSTS[:1]])
+        )
+    elif draw < 0.58:
         return _compound(rng, name, [one for one in same if one == name] or same, nouns)
     else:
         pools = [PRICES, ANY_ACTIVITY + ANY_TRADE, THINGS, nouns, [venue(rng)], [phrase_of(rng, TRADE + ACTIVITY)]]
+        near = [one for one in OTHER if "price" in one.phrases[0] and "price" in name] or OTHER
+        pools += [
+            [phrase_of(rng, near)],
+            nouns,
+            names,
+            names,
+            BRANDS + PLACES,
+            STRANGERS,
+            [venue(rng)],
+            UNRELATED_VENUES,
+        ]
         subject = rng.choice(rng.choice([*pools, *[[phrase_of(rng, OTHER)]] * 4]))
-    relations = ("same", same + broad), ("supports", supports), ("opposes", opposes)
+    relations = ("same", same + broad), ("hosts", hosts), ("supports", BOOSTS * sold), ("opposes", opposes)
     relation = next((relation for relation, phrases in relations if subject in phrases), "unrelated")
     if group != "opaque" and rng.random() < 0.12 and name in [one for family in families for one in family.phrases[:2]]:
         name = f"{name} {rng.choice(['kg', 'k', 'index', 'rate', 'actual', 'eu', 'units'])}"
@@ -270,6 +309,7 @@ def _compound(rng: random.Random, name: str, same: list[str], nouns: list[str]) 
         [f"{product} {head}", f"{product} {head}", f"{head} {'for' if head == 'demand' else 'of'} {product}"]
     )
     named, price = rng.choice([f"{product} {head}", f"{product} {head}", product]), f"{product} price"
+    counted = f"{product} {rng.choice(['units', 'packs', 'sold', 'boxes', 'qty'])}"
     choices = [
         (f"{own} {rng.choice(OFFSHOOTS)}", name, "unrelated"),
         (f"{rng.choice(HARMLESS)} {own}", name, "same"),
@@ -285,7 +325,15 @@ def _compound(rng: random.Random, name: str, same: list[str], nouns: list[str]) 
         (f"{rng.choice(PRODUCTS)} sales", rng.choice(["", *CODES[:8]]), "same"),
         *[(rng.choice([sold, sold, head]), named, "same")] * 2,
         (sold.replace(product, other), named, "unrelated"),
-        (rng.choice(["shop", "store", "promotion", "we"]), f"{product} sales", "supports"),
+        (rng.choice(["shop", "store", "we"]), rng.choice([f"{product} sales", f"{product}s sold"]), "hosts"),
+        ("promotion", f"{product} sales", "supports"),
+        (f"{other} {own}", name, "unrelated") if name in ("sales", "rentals", "visitors") else ("it", name, "same"),
+        (f"{rng.choice(['cost', 'share', 'quality'])} of {own}", name, "unrelated"),
+        (f"{product} sales", counted, "same"),
+        (f"{own} {rng.choice(nouns)}", name, "unrelated"),
+        (f"{phrase_of(rng, OTHER)} {own}", name, "unrelated"),
+        (f"{rng.choice(nouns)} {rng.choice(ANY_ACTIVITY + ANY_TRADE[:3])}", name, "unrelated"),
+        (f"{rng.choice([one for one in PRODUCTS if one != product])} sales", counted, "unrelated"),
         (rng.choice(["prices", f"{product} prices"]), f"{product} sales", "opposes"),
     ]
     return rng.choice(choices)

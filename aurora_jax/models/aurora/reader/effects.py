@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import re
 from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from jaxtyping import Float
 
 from aurora_jax.history import Background, History
 from aurora_jax.inference.requests import as_values, find_floor
-from aurora_jax.models.aurora.reader.periods import FOREVER, find_periods
+from aurora_jax.models.aurora.reader.periods import DAY, FOREVER, Moment, Period, find_periods
 from aurora_jax.models.aurora.reader.phrases import stems, with_head
 from aurora_jax.models.aurora.reader.sizes import stated_factor
 from aurora_jax.models.aurora.reader.statements import Statement, TextReader
@@ -22,12 +23,17 @@ from aurora_jax.nn.reader import Relation
 
 logger = logging.getLogger(__name__)
 
-VAGUE_SIZES = {"slight": (0.05, 0.5), "plain": (0.15, 1.5), "sharp": (0.35, 3.0)}
-"""A change without a figure: a share of the level, but at most so many deviations of the recent history."""
+VAGUE_SIZES = {"slight": (0.5, 0.005, 0.05), "plain": (1.5, 0.015, 0.15), "sharp": (3.0, 0.07, 0.35)}
+"""A change without a figure: so many of the history's average moves from step to step, between two shares of its level.
+
+The history's deviation would not do: that of a price grows with every year that it has wandered.
+"""
 VAGUE_SPREAD = 0.6
 """The deviation that such a change adds to the forecast, as a share of the change."""
 
 _RECENT = 512
+_CORRECTS = re.compile(r"correction|update|cancel|called off|scrapped|after all|no longer")
+_BUSINESS = re.compile(r"^we\b|\b(?:busy|busier|quiet)")  # A busier shop sells more, but a larger one need not.
 _normal_scores = np.vectorize(NormalDist().inv_cdf)
 
 Steps = Float[np.ndarray, " steps"]
@@ -115,36 +121,53 @@ def _notes(text: str, about: Background) -> Sequence[tuple[int | None, str]]:
 
 
 def _changes(said: list[tuple[int | None, Statement, Relation]], timeline: Timeline) -> list[_Change]:
-    """The changes that reach the horizon, oldest first. A denial cancels those before it."""
+    """The changes that reach the horizon, oldest first. A denial cancels those before it, and a reopening ends one."""
     changes: list[_Change] = []
-    previous: list[tuple[pd.Timestamp, pd.Timestamp]] = []
+    previous: list[Period] = []
     for tick, one, relation in said:
         moment = timeline.moment(tick)
+        if relation == "hosts" and one.kind in ("up", "down") and _BUSINESS.search(f"{one.subject} {one.clause}"):
+            relation = "same"
         try:
             size = _size(one, relation)
-            follows = "thereafter" in one.time and previous and previous[-1][1] < FOREVER
-            previous = find_periods(one.time, moment._replace(begin=previous[-1][1]) if follows else moment)
+            periods = find_periods(one.time, _following(moment, one.time, previous))
         except (ValueError, OverflowError) as error:  # pandas raises these for 31 June, or a million years
             if one.kind != "steady" and timeline.is_recent(moment.now):
                 _warn(one.clause, str(error))
             continue
         if one.kind == "steady":
+            closure = changes and (changes[-1].note, changes[-1].factor) == (tick, 0) and len(previous) == 1
+            if closure and "reopen" in one.clause and periods and periods[0][0] > previous[0][0]:
+                changes[-1].weights[:] = timeline.weights([(previous[0][0], periods[0][0])], moment.now)
             for earlier in changes:
-                if earlier.relation == relation and (one.time or earlier.note != tick):
-                    earlier.weights[:] *= 1 - timeline.weights(previous, moment.now, lapses=False)
-        elif size:
-            changes.append(_Change(one, relation, tick, timeline.weights(previous, moment.now), *size))
+                if earlier.relation == relation and (one.time or earlier.note != tick or _CORRECTS.search(one.clause)):
+                    earlier.weights[:] *= 1 - timeline.weights(periods, moment.now, lapses=False)
+        elif size and not any(_is_running_year(*period, moment) for period in periods):
+            changes.append(_Change(one, relation, tick, timeline.weights(periods, moment.now), *size))
+        previous = periods
     return [change for change in changes if change.weights[timeline.past :].any()]
+
+
+def _following(moment: Moment, words: str, previous: list[Period]) -> Moment:
+    """In "thereafter" and "a week later", time counts from the end or the start of the statement before."""
+    if previous and "thereafter" in words and previous[-1][1] < FOREVER:
+        return moment._replace(begin=previous[-1][1])
+    return moment._replace(now=previous[-1][0]) if previous and "later" in words else moment
+
+
+def _is_running_year(start: pd.Timestamp, stop: pd.Timestamp, moment: Moment) -> bool:
+    """A rise in a year that has long begun is measured from the year before, and is partly in the history."""
+    return start + 31 * DAY < moment.now and start + 365 * DAY <= stop < FOREVER
 
 
 def _size(statement: Statement, relation: Relation) -> tuple[float | None, int] | None:
     """The factor if it is stated, and the direction; or None if the statement does not bear on the series."""
     kind, sign = statement.kind, -1 if statement.kind == "down" else 1
-    if (kind, relation) in (("zero", "same"), ("closed", "supports"), ("closed", "same")):
+    if kind in ("zero", "closed") and relation in ("same", "hosts"):
         return 0.0, -1
     if kind in ("up", "down") and relation == "same":
         return stated_factor(statement.clause, set(statement.size), kind == "up"), sign
-    if kind in ("up", "down") or (kind, relation) == ("promotion", "supports"):
+    if (kind in ("up", "down") and relation != "hosts") or (kind, relation) == ("promotion", "supports"):
         return None, -sign if relation == "opposes" else sign
     return None
 
@@ -152,13 +175,13 @@ def _size(statement: Statement, relation: Relation) -> tuple[float | None, int] 
 def _combine(changes: list[_Change], values: Float[np.ndarray, " time"], horizon: int) -> Effect:
     """Changes never compound. At each step a zero wins, then a stated size, then the series' own, then the newest."""
     recent = values[~np.isnan(values)][-_RECENT:]
-    level, deviation, signed = np.abs(recent).mean(), recent.std(), np.quantile(recent, 0.05) < 0
+    level, signed = np.abs(recent).mean(), np.quantile(recent, 0.05) < 0
+    move = np.abs(np.diff(recent, prepend=recent[0])).mean() / (level or 1)
     parts, readings = np.zeros((3, len(changes[0].weights))), []
     for change in sorted(changes, key=lambda one: (one.factor == 0, one.factor is not None, one.relation == "same")):
         if change.factor is None:
-            share, deviations = VAGUE_SIZES[change.statement.strength if change.relation == "same" else "plain"]
-            natural = deviations * deviation / level if level else 0
-            share = change.sign * (natural / 2 if signed else np.clip(natural, share / 5, share))
+            moves, *limits = VAGUE_SIZES[change.statement.strength if change.relation == "same" else "plain"]
+            share = change.sign * (moves * move / 2 if signed else np.clip(moves * move, *limits))
         else:
             share = change.factor - 1
         # A factor would move a negative value the wrong way.

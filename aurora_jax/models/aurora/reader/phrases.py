@@ -6,24 +6,28 @@ _LONGEST = 1000
 _ABBREVIATIONS = r"approx|est|vs|no|dr|mr|mrs|st|e\.g|i\.e|u\.s|[ap]\.m|jan|feb|apr|aug|sept?|oct|nov|dec|mon|tues?|fri"
 _FINITE = r"(?:will|'ll|won't|should|(?:is|are) \w+ to|expects?)\b"
 _VERB = r"(?:be|rise|fall|drop|increase|decrease|go|grow|jump|climb|double|halve|return|recover|reopen)\b"
-_BREAK = re.compile(rf",? (?:but|while|whereas|so) (?!only|not|if|unless|that|{_VERB})|;")
+_BREAK = re.compile(
+    rf",? (?:but|whereas|so|while(?=.*(?:%|{_FINITE}))) "
+    rf"(?!only|not|if|unless|that|{_VERB}|.*(?:is|re) (?:closed|shut)\W*$)|;"
+)
 _SECOND_SUBJECT = re.compile(rf"({_FINITE}.*?),? and (?=(?:(?!and )[\w']+ ){{0,3}}\w+ ?{_FINITE})")
 _SECOND_VERB = re.compile(
-    rf"((?:.*? )?(?:will|should|(?:is|are) \w+ to) )(.{{6,}}?),? (and then|and|then|but) ({_VERB}.*)"
+    rf"((?:.*? )?(?:will|should|(?:is|are) \w+ to) )(.{{6,}}?),? (and then|and|then|but) (?:will )?({_VERB}.*)"
 )
+_SECOND_SIZE = re.compile(r"(.*? )((?:by )?[\d.]+% .{4,}?),? (and then|and|then) ((?:by )?[\d.]+% .*)")
 _FILLERS = """the a an our my its their this all total overall daily weekly monthly hourly yearly annual quarterly
 average avg number numbers num n no level levels count counts cnt figure figures amount value values y target series
 data usd eur gbp pct"""
 
 
 def clauses(text: str) -> list[str]:
-    """A text's sentences in lower case, cut where a second statement begins. A second verb gets the first's subject."""
+    """A text's sentences in lower case, cut where a second statement begins. Its missing beginning is the first's."""
     text = text.encode(errors="ignore").decode().lower().replace("\u2019", "'")
     text = re.sub(r"[\u2010-\u2015\u2212]", "-", re.sub(rf"\b({_ABBREVIATIONS})\.(?= \S)", r"\1", text))
     found = []
     for sentence in re.split(r"(?<=[.!?])\s+|\s*[;\n]\s*", text):
         for clause in _BREAK.split(_SECOND_SUBJECT.sub(r"\1;", " ".join(sentence.split())[:_LONGEST])):
-            two = _SECOND_VERB.match(clause)
+            two = _SECOND_VERB.match(clause) or _SECOND_SIZE.match(clause)
             found += [two[1] + two[2], two[1] + two[4] + " thereafter" * ("then" in two[3])] if two else [clause]
     return [clause for clause in found if re.search(r"[a-z\d]", clause)]
 

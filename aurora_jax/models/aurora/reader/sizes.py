@@ -3,46 +3,32 @@
 import re
 from statistics import mean
 
-_SMALL = [
-    "zero",
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-    "thirteen",
-    "fourteen",
-    "fifteen",
-    "sixteen",
-]
-_NUMBERS = {word: value for value, word in enumerate([*_SMALL, "seventeen", "eighteen", "nineteen"])}
-_NUMBERS |= {
-    word: 20 + 10 * n
-    for n, word in enumerate(["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"])
-}
+_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+seventeen eighteen nineteen"""
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_NUMBERS = dict(zip(f"{_SMALL} {_TENS}".split(), [*range(20), *range(20, 100, 10)], strict=True))
 _PARTS = {"half": 2, "third": 3, "quarter": 4, "fifth": 5, "sixth": 6, "eighth": 8, "tenth": 10, "twentieth": 20}
 _MULTIPLES = {"twice": 2, "doubl": 2, "tripl": 3, "trebl": 3, "quadrupl": 4, "halv": 0.5}
 
-NUMBER = rf"(?:\d+(?:[.,]\d\d?)?|(?:a|one|two) hundred|\w+ty[- ](?:{'|'.join(_SMALL[1:10])})|{'|'.join(_NUMBERS)})"
+NUMBER = rf"(?:\d+(?:[.,]\d\d?)?|(?:a|one|two) hundred|(?:\w+ty[- ])?(?:{'|'.join(_NUMBERS)})(?: and a half)?)"
 _PERCENT = r" ?(?:%|per ?cent\b(?!age)|pct\b)"
 _SIZE = re.compile(
-    rf"(?<![\w.,$])(?:(?:(?P<low>{NUMBER})(?:{_PERCENT})?(?: ?- ?| to | and | or ))??"
+    rf"(?<![\w.,$])(?:(?:(?P<low>{NUMBER})(?:{_PERCENT})?(?:(?<![a-z]) ?- ?| to | and | or ))?"
     rf"(?P<percent>{NUMBER}){_PERCENT}|(?P<parts>a|an|one|two|three|four)?[- ]?\b(?P<part>{'|'.join(_PARTS)})s?\b"
     rf"|(?P<times>{NUMBER})(?:[- ]?fold| times| ?[x\u00d7])(?!\w)|factor of (?P<factor>{NUMBER})"
-    rf"|(?P<multiple>{'|'.join(_MULTIPLES)})\w*)"
+    rf"|(?:multipl\w+ (?:\w+ ){{0,3}}by |[x\u00d7] ?)(?P<exact>{NUMBER})(?!\w|\.\d|{_PERCENT})"
+    rf"|(?P<multiple>{'|'.join(_MULTIPLES)})\w*\b(?!.digit))"
 )
-_OF_NORMAL = re.compile(r" (?:of|as|the|its|their|what|normal|usual)\b")
+_OF_NORMAL = re.compile(
+    r" (?:as (?:many|much|high|big|large|busy)|(?:of )?(?:(?:the|its|their|our|a) )?"
+    r"(?:what|normal|usual|typical|current|average|baseline|forecast|plan|capacity|level|today's|last week's))\b"
+)
+_LEVEL = re.compile(r"\b(?:(?<!close )(?<!(?:by|be|of) up )to|reach|hit|average) (?:about |around |just |only )?$")
 _TAKEN = re.compile(r"\b(?:by|los\w+|costs?|gain|win|shed|add|out|away|remove) (?:\w+ ){0,2}$")
 _OTHER_BASE = re.compile(
     r"year[- ]o(?:n|ver)[- ]year|\byoy\b|(?:than|with|to|on|from|versus|vs|over|above|below) (?:last year|a year)"
-    r"|(?:%|cent) (?:a|per|each|every) (?:day|week|month|quarter|year)|(?:%|cent) (?:annually|monthly|weekly)"
+    r"|(?:%|cent) (?:a|per|each|every) (?:day|week|month|quarter|year)(?! from| later)"
+    r"|(?:%|cent) (?:annually|monthly|weekly)"
 )
 
 
@@ -55,7 +41,8 @@ def number(text: str) -> float:
     if text[0].isdigit():
         return float(text.replace(",", "."))
     first, *rest = re.split("[- ]", text)
-    return _NUMBERS.get(first, 1) * 100 if rest == ["hundred"] else sum(_NUMBERS.get(one, 1) for one in [first, *rest])
+    whole = _NUMBERS.get(first, 1) * (100 if rest == ["hundred"] else 1)
+    return whole + sum(_NUMBERS.get(word, 0) for word in rest) + 0.5 * ("half" in rest)
 
 
 def stated_factor(clause: str, marked: set[int], rising: bool) -> float | None:
@@ -67,7 +54,11 @@ def stated_factor(clause: str, marked: set[int], rising: bool) -> float | None:
         raise UnreadableError("its size is no percentage or multiple")
     if _OTHER_BASE.search(clause):
         raise UnreadableError("it gives a rate of growth, or compares with another year")
-    match = max(found, key=lambda one: len(marked & set(range(*one.span()))))
+    if len({match["percent"] for match in found} - {None}) > 1:
+        raise UnreadableError("it gives several sizes; write a sentence for each")
+    match = max(found, key=lambda one: (bool(one["percent"]), len(marked & set(range(*one.span())))))
+    if match["exact"]:
+        return number(match["exact"])
     if match["multiple"]:
         return _MULTIPLES[match["multiple"]]
     if times := match["times"] or match["factor"]:
@@ -76,10 +67,11 @@ def stated_factor(clause: str, marked: set[int], rising: bool) -> float | None:
         share = number(match["parts"] or "a") / _PARTS[match["part"]]
     else:
         share = mean(number(one) for one in (match["low"], match["percent"]) if one) / 100
-    if _OF_NORMAL.match(clause, match.end()) and not _TAKEN.search(clause[: match.start()]):
+    before, after = clause[: match.start()], clause[match.end() :]
+    if _OF_NORMAL.match(after) and not _TAKEN.search(before) and rising == (share > 1):
         return share
-    if re.search(r"\bto (?:about |around |just |only )?$", clause[: match.start()]):
-        if match["part"] and not rising:
+    if _LEVEL.search(before) or (after.startswith(" of ") and re.search(r"\b(?:be|at|only) $", before)):
+        if (match["part"] or after.startswith(" of ")) and rising == (share > 1):
             return share
         raise UnreadableError("it gives a level, not a change")
     return 1 + share if rising else max(1 - share, 0)

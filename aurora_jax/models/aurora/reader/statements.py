@@ -4,6 +4,7 @@ import functools
 import re
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import groupby, product
 from typing import Any, NamedTuple
 
 import jax
@@ -22,14 +23,18 @@ from aurora_jax.weights.tensors import TensorFile, abstract, filled
 
 SURE = 0.8
 """The gate: a clause whose kind is less likely than this changes nothing."""
-RELATED = 0.85
+RELATED = 0.96
 """The same for the relation of its subject to the series."""
 
 _REMEMBERED = 100_000
 _PAIRS = 16
-_PRONOUNS = ("it", "they", "this", "that", "these")
+_PRONOUNS = ("it", "they", "this", "that", "these", "ours")
 _BEFORE_VERB = re.compile(r"\b(?!there\b)(\w+) (?:will|should|(?:is|are) \w+ to) (?!\w+ (?:to |in )?an? )")
-_PLACE_WORDS = stems("the a our in at for store shop branch site region item location outlet")
+_SAME_TIME = re.compile(
+    r"\b(?:(?:that|those|these|the same) (?:day|week|weekend|month|date)s?|during th\w+ (?:period|time))\b"
+)
+_OWN_WORDS = stems("""the a our my this all in at for of to store shop branch site region item location outlet town city
+company firm chain business network centre center council management team""")
 
 
 class Statement(NamedTuple):
@@ -74,14 +79,15 @@ class TextReader:
         return {text: _in_context([parsed[clause] for clause in own]) for text, own in split.items()}
 
     def relations(self, pairs: Sequence[tuple[Statement, Background]]) -> list[Relation]:
-        """What the subject of each statement is to a series."""
-        wanted = [
-            [(subject, name) for subject in _subjects(one, about) for name in _names(about)] * _same_owner(one, about)
-            for one, about in pairs
-        ]
-        related = self._recall(self._related, self._relate, {pair for own in wanted for pair in own})
-        found = [{related[pair] for pair in own} for own in wanted]
-        return [next((relation for relation in RELATIONS[1:] if relation in own), "unrelated") for own in found]
+        """What the subject of each statement is to a series. An owner, if it has one, must host the series."""
+        asked = [(_subjects(one, about), _owners(one, about), _names(about)) for one, about in pairs]
+        wanted = {pair for subjects, owners, names in asked for pair in product([*subjects, *owners], names)}
+        related, found = self._recall(self._related, self._relate, wanted), []
+        for subjects, owners, names in asked:
+            ours = all(owner and "hosts" in (related[owner, name] for name in names) for owner in owners)
+            own = {related[pair] for pair in product(subjects, names) if ours}
+            found.append(next((relation for relation in RELATIONS[1:] if relation in own), RELATIONS[0]))
+        return found
 
     def _recall(self, memory: dict, work: Callable[[list], list], keys: set[Any]) -> dict[Hashable, Any]:
         with self._lock:
@@ -105,8 +111,8 @@ class TextReader:
         padded = np.resize(places, (-(-len(pairs) // _PAIRS), _PAIRS, 2, 2))
         chances = np.concatenate([_match(self.network, vectors[part]) for part in padded])
         return [
-            "same" if same else RELATIONS[own.argmax() if own.max() >= RELATED else 0]
-            for own, same in zip(chances, places[:, 0, 0] == places[:, 1, 0], strict=False)
+            "same" if stems(subject) in (set(), stems(name)) else RELATIONS[own.argmax() if own.max() >= RELATED else 0]
+            for own, (subject, name) in zip(chances, phrases[places[:, :, 0]], strict=False)
         ]
 
 
@@ -130,31 +136,40 @@ def _statement(clause: str, offsets: list[tuple[int, int]], chances: Parse) -> S
     spans: dict[str, list[tuple[int, int]]] = {tag: [] for tag in TAGS}
     for word in re.finditer(r"\w+|[%-]", clause):
         spans[TAGS[by_character[slice(*word.span())].sum(axis=0).argmax()]].append(word.span())
-    subject, owner = (" ".join(clause[start:stop] for start, stop in spans[tag]) for tag in ("subject", "owner"))
-    if not subject and (missed := _BEFORE_VERB.search(clause)):  # No subject would mean the series itself.
-        subject = missed[1]
     size, time = ({index for span in spans[tag] for index in range(*span)} for tag in ("size", "time"))
+    owner = " ".join(clause[start:stop] for start, stop in spans["owner"])
+    # In "serve 5% more meals", either side of the size may name the series.
+    sides = groupby(spans["subject"], lambda span: span[0] < min(size, default=0))
+    subject = " and ".join(" ".join(clause[start:stop] for start, stop in side) for _, side in sides)
+    if not subject and (missed := _BEFORE_VERB.search(clause)) and missed.start() not in time:
+        subject = missed[1]  # No subject would mean the series itself.
     kind = KINDS[chances.kind.argmax() if chances.kind.max() >= SURE else 0]
     strength = STRENGTHS[chances.strength.argmax()]
     return Statement(clause, kind, strength, subject, owner, frozenset(size), time_words(clause, time))
 
 
 def _in_context(statements: list[Statement]) -> list[Statement]:
-    """A pronoun stands for the subject before it, and a time holds for the statements that go on from it."""
-    found: list[Statement] = []
-    for one in statements:
-        last = found[-1] if found else None
-        if last and one.kind == "detail":
+    """A statement without a subject or a time of its own goes on from the clause before it."""
+    found = statements[:1]
+    for one in statements[1:]:
+        last = found[-1]
+        if one.kind == "detail":
             found[-1] = last._replace(time=f"{last.time} {one.time}")
             continue
-        if last and one.subject in _PRONOUNS:
-            one = one._replace(subject=last.subject, owner=last.owner, kind=one.kind if last.subject else "none")
-        if last and last.time and re.search(r"(from|after) (then|that)", one.time):
+        bare = not one.subject and last.kind == "none" and one.kind in ("up", "down", "zero")
+        if bare or (one.subject in _PRONOUNS and last.kind != "event"):
+            clear = last.subject or (one.size if bare else one.kind == "steady") or len(found) == 1
+            owner = "" if one.subject == "ours" else one.owner or last.owner
+            one = one._replace(subject=last.subject, owner=owner, kind=one.kind if clear else "none")
+        if last.time and re.search(r"(from|after) (then|that)", one.time):
             one = one._replace(time=f"from {last.time}")
-        if last and last.time and not one.time and one.kind != "steady" and last.kind not in ("closed", "steady"):
-            one = one._replace(time=last.time if last.kind != "none" else "")
+        elif same := _SAME_TIME.search(one.clause):
+            one = one._replace(time=next((other.time for other in found[::-1] if other.time), same[0]))
+        reopened = (last.kind, last.owner, one.kind) == ("closed", "", "up")
+        if not (one.time or reopened or last.kind == "none" or "steady" in (last.kind, one.kind)):
+            one = one._replace(time=last.time)
         found.append(one)
-    return [one for one in found if one.kind not in ("none", "detail")]
+    return [one for one in found if one.kind not in ("none", "detail", "event")]
 
 
 def _subjects(statement: Statement, about: Background) -> list[str]:
@@ -175,11 +190,12 @@ def _names(about: Background) -> list[str]:
     return [re.sub(r"\d+", "", about.id)] + [""] * (len(about.ids) > 1)
 
 
-def _same_owner(statement: Statement, about: Background) -> bool:
-    """Whether the statement names nobody else: no rival or place, and no other series of the table."""
-    own = stems(f"{about.target} {about.id}")
-    named = _named_ids(f"{statement.owner} {statement.subject}", about.ids)
-    return about.id in named if named else stems(statement.owner) - _PLACE_WORDS <= own
+def _owners(statement: Statement, about: Background) -> list[str]:
+    """The words of its owner that need not be the series' own. An empty one stands for another series of the table."""
+    if named := _named_ids(f"{statement.owner} {statement.subject}", about.ids):
+        return [] if about.id in named else [""]
+    own = _OWN_WORDS | stems(f"{about.target} {about.id}")
+    return [word for word in words(statement.owner) if stems(word) - own]
 
 
 @functools.lru_cache(maxsize=1024)

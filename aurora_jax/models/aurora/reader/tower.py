@@ -50,10 +50,12 @@ def tower_states(
         return tower(ids, ids > 0, jnp.zeros_like(ids), depth), ids > 0
 
 
-def phrase_vectors(encoder: TextEncoder, phrases: Sequence[str], size: int = 8) -> Float[np.ndarray, "phrases width"]:
+def phrase_vectors(
+    encoder: TextEncoder, phrases: Sequence[str], size: int = 8, lengths: Sequence[int] = (12,)
+) -> Float[np.ndarray, "phrases width"]:
     """Each phrase's mean state at unit length. One that is empty, or too long for a name, gets zeros."""
     vectors = np.zeros((len(phrases), encoder.config.width), np.float32)
-    for batch in token_batches(encoder, phrases, size, lengths=[12]):
+    for batch in token_batches(encoder, phrases, size, lengths):
         states, mask = jax.device_get(tower_states(encoder.tower, batch.ids))
         sums = states.sum(axis=1, where=mask[..., None])
         vectors[batch.rows] = (sums / np.linalg.norm(sums, axis=1, keepdims=True))[: len(batch.rows)]
