@@ -87,7 +87,7 @@ def export_forecaster(
         for name, chosen in functions.items():
             function, inputs, constant = device_call(model, batch, prepared, chosen, cast(Engine, _ExportedEngine))
             leaves, tree = jax.tree.flatten(inputs)
-            flat = functools.partial(_flat, Program(structure, compute.precision, function, (constant,)), tree)
+            flat = functools.partial(_flat, Program(structure, compute.matmul_precision, function, (constant,)), tree)
             shapes = jax.tree.map(lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype), (weights, *leaves))
             content = jax.export.export(jax.jit(flat), platforms=tuple(platforms))(*shapes).serialize()
             (draft / name).write_bytes(content)

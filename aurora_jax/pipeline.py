@@ -82,7 +82,7 @@ class AuroraPipeline:
         source: str | Path = DEFAULT_MODEL,
         *,
         dtype: Any = None,
-        precision: Precision = "highest",
+        precision: Precision | None = None,
         flow_steps: int = sampling.FLOW_STEPS,
         devices: Sequence[Any] | None = None,
         solver: sampling.SolverName = "predictor_corrector",

@@ -5,7 +5,8 @@
 cd "$(dirname "$0")/.." || exit
 python -c 'import jax; print(jax.devices("gpu")[0].device_kind)' || exit
 
-XLA_PYTHON_CLIENT_PREALLOCATE=false JAX_DEFAULT_MATMUL_PRECISION=highest python -m pytest -q -n 8
+XLA_FLAGS="--xla_gpu_enable_triton_gemm=false --xla_gpu_autotune_level=0" XLA_PYTHON_CLIENT_PREALLOCATE=false \
+    JAX_DEFAULT_MATMUL_PRECISION=highest python -m pytest -q -n 8
 tests=$?
-python benchmarks/speed.py small chronos-2 full --workloads 1 48 A D training --accelerator --seconds 0.5 "$@" &&
+python benchmarks/speed.py small chronos-2 full --workloads 48 A D training --accelerator --seconds 0.5 "$@" &&
     exit $tests

@@ -88,7 +88,7 @@ def main(
             add("aurora-jax, previous", weights, root=previous)
             add("aurora-model 0.2.0", weights, reference)
             if accelerator:
-                add("aurora-jax, TF32", weights, precision="high")
+                add("aurora-jax, highest", weights, precision="highest")
                 add("aurora-jax, bfloat16", weights, dtype="bfloat16")
                 add("aurora-model, torch.compile", weights, reference, compiled=True)
         print(processor(), end="\n\n")

@@ -53,7 +53,7 @@ WORKLOADS = {
     "training": Workload(series=4, horizon=192, text=True),
     "48": Workload(series=2048, horizon=48, context=512),
     "96": Workload(series=256, horizon=96, context=512),
-    "1": Workload(horizon=48, context=512),
+    "16": Workload(series=16, horizon=48, context=512),  # to try the scripts
 }
 
 

@@ -33,7 +33,7 @@ def trainer(model: Any, workload: Workload) -> Callable[[], None]:
     from aurora_jax.training.step import SplitModule, TrainStep
 
     parts, bucket = SplitModule(model.network, trainable(model.config)), data.Bucket(11, 4)
-    stepper = TrainStep(parts, objective.loss, RunConfig(matmul_precision=model.compute.precision), OptimizerConfig())
+    stepper = TrainStep(parts, objective.loss, RunConfig(), OptimizerConfig())
     state, train = jax.jit(stepper.init)(parts.weights), jax.jit(stepper.train, donate_argnums=0)
     frozen = jax.device_put(parts.frozen)
 

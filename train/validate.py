@@ -177,7 +177,7 @@ def main(
     context_length: int | None = None,
     token_length: int | None = None,
     num_samples: int = 100,
-    precision: Precision = "highest",
+    precision: Precision | None = None,
     frequency: tuple[str, ...] = (),
     as_json: bool = False,
 ) -> None:

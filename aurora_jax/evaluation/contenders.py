@@ -39,7 +39,8 @@ def aurora_contender(model: Model, num_samples: int = 100, seed: int = 0, batch_
         return Forecaster(model, num_samples, run.context_length, token_length, batch_size, seed)
 
     details = {"weights_sha256": model.fingerprint, "num_samples": num_samples, "seed": seed}
-    details |= {name: getattr(model.compute, name) for name in ("dtype", "precision", "flow_steps")}
+    details |= {name: getattr(model.compute, name) for name in ("dtype", "flow_steps")}
+    details["precision"] = model.compute.matmul_precision
     if model.compute.solver != Compute.solver:
         details["solver"] = model.compute.solver
     return Contender(model.source, build, details, ("jax", "flax"))

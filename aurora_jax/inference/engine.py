@@ -33,13 +33,14 @@ class Compute(Settings):
         dtype: Of the weights and activations.
         precision: Of float32 matrix products on accelerators, as `jax.default_matmul_precision` names it. Below
             "highest", GPUs round the factors to TF32; TPUs take three bfloat16 passes at "high" and one at "default".
+            None takes JAX's own setting if there is one, and otherwise "high".
         flow_steps: Calls of the flow decoder for each sample.
         devices: By default, all of this process's.
         solver: The flow's ODE solver. The others than the default are for comparison: their intervals run narrow.
     """
 
     dtype: Dtype = "float32"
-    precision: Precision = "highest"
+    precision: Precision | None = None
     flow_steps: FlowSteps = sampling.FLOW_STEPS
     devices: Any = None
     solver: sampling.SolverName = "predictor_corrector"
@@ -51,6 +52,11 @@ class Compute(Settings):
                 "devices must be a list of one or more of this process's devices, from jax.local_devices()."
             )
 
+    @property
+    def matmul_precision(self) -> str:
+        """The precision in force."""
+        return self.precision or jax.config.jax_default_matmul_precision or "high"
+
 
 class Program(NamedTuple):
     """All that decides a compiled program, besides shapes. Models that differ only in their weights share one.
@@ -61,7 +67,7 @@ class Program(NamedTuple):
     """
 
     structure: Any
-    precision: Precision
+    precision: str
     function: Callable[..., Any]
     constants: tuple[Hashable, ...]
 
@@ -75,7 +81,7 @@ class Engine:
     """A network's weights on every device, and compiled functions of them."""
 
     def __init__(self, network: nnx.Module, compute: Compute):
-        self.devices, self.precision = list(compute.devices or jax.local_devices()), compute.precision
+        self.devices, self.precision = list(compute.devices or jax.local_devices()), compute.matmul_precision
         self.mesh = Mesh(np.array(self.devices)[:, None], sharding.AXES, axis_types=(jax.sharding.AxisType.Auto,) * 2)
         self.capacity = CPU_VALUES if self.devices[0].platform == "cpu" else ACCELERATOR_VALUES
         keep_freed_memory()

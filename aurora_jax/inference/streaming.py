@@ -117,7 +117,9 @@ def _first_rows(arrays: Any, count: int) -> Any:
 def _draw(network: Any, arrays: tuple[Any, Array], constants: tuple[Any, ...]) -> Array:
     (inputs, noise), (sample, solver, steps, capacity) = arrays, constants
     chunk = max(1, capacity // (len(noise) * noise.shape[2] * network.config.width))
-    return sample(network, inputs, noise, sampling.SOLVERS[solver](steps), chunk)
+    # The published solver is there to give the PyTorch package's numbers, which TF32 would not.
+    with jax.default_matmul_precision("highest") if solver == "published" else contextlib.nullcontext():
+        return sample(network, inputs, noise, sampling.SOLVERS[solver](steps), chunk)
 
 
 @contextlib.contextmanager

@@ -60,7 +60,7 @@ def load_model(
     source: str | Path = "DecisionIntelligence/Aurora",
     *,
     dtype: Dtype = "float32",
-    precision: Precision = "highest",
+    precision: Precision | None = None,
     flow_steps: int = sampling.FLOW_STEPS,
     devices: Sequence[Any] | None = None,
     solver: sampling.SolverName = "predictor_corrector",

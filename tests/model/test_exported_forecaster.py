@@ -7,6 +7,7 @@ import shutil
 import jax
 import numpy as np
 import pytest
+from jax.export import default_export_platform
 from model_cases import HORIZON, SAMPLES, TOKEN, histories, sampler_call, wave
 
 from aurora_jax import AuroraError, load_model
@@ -14,6 +15,7 @@ from aurora_jax.cli import main
 from aurora_jax.export import ExportedForecaster, export_forecaster
 from aurora_jax.forecaster import Forecaster
 from aurora_jax.history import History
+from aurora_jax.inference.engine import Compute, Engine
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +39,7 @@ def test_the_reloaded_program_gives_the_same_forecasts(forecaster, folder):
 
 
 def test_the_command_exports_the_default_model_for_a_season(tmp_path):
-    options = "--horizon 30 --context-length 200 --season 24 --samples 2 --platforms cpu"
+    options = f"--horizon 30 --context-length 200 --season 24 --samples 2 --platforms {default_export_platform()}"
     assert main(["export", str(tmp_path), *options.split()]) == 0
     arguments = histories(1), 30, [0.1, 0.5]
     expected = Forecaster(load_model("mini-2"), context_length=200).quantiles(*arguments)
@@ -49,11 +51,20 @@ def test_the_program_never_calls_back_to_the_host(folder):
     assert "dot_general" in module and not any(word in module for word in ("callback", "infeed", "outfeed", ".send"))
 
 
-@pytest.mark.parametrize(("precision", "word"), [("highest", "HIGHEST"), ("high", "HIGH"), ("default", "DEFAULT")])
-def test_the_precision_reaches_every_matrix_product(forecaster, precision, word):
-    engine = forecaster.model.engine
-    function, rows, constant = sampler_call(forecaster.model, forecaster.plan(histories(1), HORIZON), 1)
-    program = engine.program(function, constant)._replace(precision=precision)
+@pytest.mark.parametrize(
+    ("precision", "in_jax", "solver", "word"),
+    [
+        (None, None, "euler", "HIGH"),
+        (None, "highest", "euler", "HIGHEST"),
+        ("default", "highest", "euler", "DEFAULT"),
+        (None, None, "published", "HIGHEST"),
+    ],
+)
+def test_the_precision_reaches_every_matrix_product(forecaster, precision, in_jax, solver, word):
+    with jax.default_matmul_precision(in_jax):
+        engine = Engine(forecaster.model.forecasting_network(), Compute(precision=precision))
+    function, rows, (sample, _, *rest) = sampler_call(forecaster.model, forecaster.plan(histories(1), HORIZON), 1)
+    program = engine.program(function, (sample, solver, *rest))
     lines = jax.jit(program.__call__).lower(engine.weights, rows).as_text().splitlines()
     products = [line for line in lines if "dot_general" in line]
     assert products and all(f"[{word}, {word}]" in line for line in products)
