@@ -195,6 +195,7 @@ def test_changes_do_not_compound_and_a_newer_note_corrects_an_older():
 def test_a_time_can_count_from_the_statement_before():
     assert steps(effect("up/10%/from friday;steady//a week later")) == list(range(5, 12))
     assert effect("up/10%/for 2 days;down/10%/thereafter").factor[1:3] == pytest.approx([1.1, 0.9])
+    assert effect("up/10%/at easter;down/10%/thereafter") is None
 
 
 def test_a_vague_change_widens_quantiles_and_samples_alike():
@@ -229,6 +230,7 @@ def test_clauses():
         "sales will fall 5% on monday",
         "sales will rise 9% on friday",
     ]
+    assert clauses("Prices will rise in May, and then trend down")[1] == "prices will trend down thereafter"
     assert clauses("Sales will rise by 5% on Monday and by 9% on Friday") == [
         "sales will rise by 5% on monday",
         "sales will rise by 9% on friday",
@@ -281,6 +283,18 @@ def test_the_headline_cases(either, case):
     given = cases.table(case, VALUES)
     found, plain = (either.predict_df(**given | text, prediction_length=28) for text in ({}, {"text": None}))
     assert cases.verdict(case, (found["predictions"] / plain["predictions"]).to_numpy()) == "right"
+
+
+@pytest.mark.hub
+def test_the_validation_cases(pipe):
+    chosen = cases.read_cases("validation")[::4]
+    effects = read_effects(
+        pipe.model.reader, [to_series(**cases.table(one, VALUES))[0].history() for one in chosen], 28
+    )[1]
+    ratios = [effects[row].factor if row in effects else np.ones(28) for row in range(len(chosen))]
+    verdicts = list(map(cases.verdict, chosen, ratios))
+    assert verdicts.count("right") >= 0.95 * len(chosen)
+    assert verdicts.count("wrong") <= 0.01 * len(chosen)
 
 
 @pytest.mark.hub

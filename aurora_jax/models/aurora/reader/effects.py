@@ -16,7 +16,7 @@ from aurora_jax.history import Background, History
 from aurora_jax.inference.requests import as_values, find_floor
 from aurora_jax.models.aurora.reader.periods import DAY, FOREVER, Moment, Period, find_periods
 from aurora_jax.models.aurora.reader.phrases import stems, with_head
-from aurora_jax.models.aurora.reader.sizes import stated_factor
+from aurora_jax.models.aurora.reader.sizes import UnreadableError, stated_factor
 from aurora_jax.models.aurora.reader.statements import Statement, TextReader
 from aurora_jax.models.aurora.reader.timeline import Timeline
 from aurora_jax.nn.reader import Relation
@@ -134,6 +134,7 @@ def _changes(said: list[tuple[int | None, Statement, Relation]], timeline: Timel
         except (ValueError, OverflowError) as error:  # pandas raises these for 31 June, or a million years
             if one.kind != "steady" and timeline.is_recent(moment.now):
                 _warn(one.clause, str(error))
+            previous = []
             continue
         if one.kind == "steady":
             closure = changes and (changes[-1].note, changes[-1].factor) == (tick, 0) and len(previous) == 1
@@ -152,6 +153,8 @@ def _following(moment: Moment, words: str, previous: list[Period]) -> Moment:
     """In "thereafter" and "a week later", time counts from the end or the start of the statement before."""
     if previous and "thereafter" in words and previous[-1][1] < FOREVER:
         return moment._replace(begin=previous[-1][1])
+    if words.startswith("thereafter"):
+        raise UnreadableError("it follows something whose end is not known")
     return moment._replace(now=previous[-1][0]) if previous and "later" in words else moment
 
 

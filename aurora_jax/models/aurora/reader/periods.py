@@ -68,7 +68,9 @@ _LASTING = re.compile(
 _LEAD = re.compile(
     rf"\b(?:from|start\w*|begin\w*|commenc\w*|launch\w*|kicks? (?:off|in)|effect\w*|until|after){_FILLER}"
 )
-_MISSED = re.compile(r"tomorrow|tmrw|next \w+|long(?:er)?[- ](?:term|run)|in the future|(?:in|by|through) 20\d\d")
+_MISSED = re.compile(
+    r"tomorrow|tmrw|thereafter|next \w+|long(?:er)?[- ](?:term|run)|in the future|(?:in|by|through) 20\d\d"
+)
 _REPEATED = re.compile(
     rf"\b(?:(?:every|each) (?:{_WEEKDAY}|weekend|weekday)(?: and {_WEEKDAY})?|\w{{3,6}}days|weekends)"
 )

@@ -12,7 +12,8 @@ _BREAK = re.compile(
 )
 _SECOND_SUBJECT = re.compile(rf"({_FINITE}.*?),? and (?=(?:(?!and )[\w']+ ){{0,3}}\w+ ?{_FINITE})")
 _SECOND_VERB = re.compile(
-    rf"((?:.*? )?(?:will|should|(?:is|are) \w+ to) )(.{{6,}}?),? (and then|and|then|but) (?:will )?({_VERB}.*)"
+    rf"((?:.*? )?(?:will|should|(?:is|are) \w+ to) )(.{{6,}}?),? (and then|and|then|but) "
+    rf"(?:will )?((?:{_VERB}|(?<=and then )).*)"
 )
 _SECOND_SIZE = re.compile(r"(.*? )((?:by )?[\d.]+% .{4,}?),? (and then|and|then) ((?:by )?[\d.]+% .*)")
 _FILLERS = """the a an our my its their this all total overall daily weekly monthly hourly yearly annual quarterly
