@@ -183,8 +183,8 @@ def _combine(changes: list[_Change], values: Float[np.ndarray, " time"], horizon
     parts, readings = np.zeros((3, len(changes[0].weights))), []
     for change in sorted(changes, key=lambda one: (one.factor == 0, one.factor is not None, one.relation == "same")):
         if change.factor is None:
-            moves, *limits = VAGUE_SIZES[change.statement.strength if change.relation == "same" else "plain"]
-            share = change.sign * (moves * move / 2 if signed else np.clip(moves * move, *limits))
+            moves, low, high = VAGUE_SIZES[change.statement.strength if change.relation == "same" else "plain"]
+            share = change.sign * (moves * move / 2 if signed else np.clip(moves * move, low, high))
         else:
             share = change.factor - 1
         # A factor would move a negative value the wrong way.
