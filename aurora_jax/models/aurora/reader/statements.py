@@ -18,6 +18,7 @@ from aurora_jax.models.aurora.reader.tower import phrase_vectors, token_batches,
 from aurora_jax.models.aurora.text import TextEncoder, loaded_once
 from aurora_jax.nn.bert import Bert
 from aurora_jax.nn.reader import KINDS, RELATIONS, STRENGTHS, TAGS, TOWER_DEPTH, Kind, Parse, ReaderNetwork, Relation
+from aurora_jax.sharding.compilation import Jitted
 from aurora_jax.weights.sources import READER
 from aurora_jax.weights.tensors import TensorFile, abstract, filled
 
@@ -116,7 +117,7 @@ class TextReader:
         ]
 
 
-@jax.jit
+@Jitted
 def _tag(tower: Bert, network: ReaderNetwork, ids: Int[Array, "rows tokens"]) -> Parse:
     with jax.default_matmul_precision("highest"):
         return jax.tree.map(jax.nn.softmax, network.tagger(*tower_states(tower, ids, TOWER_DEPTH)))
