@@ -118,8 +118,8 @@ def assign_roles(
         frame, times = frame[~nameless], times and times.take(np.flatnonzero(~nameless))
     if dropped is not None:
         lost = dropped[~np.all([is_missing(dropped[name]) for name in targets], axis=0)]
-        for row, *key in lost[list(ids)].itertuples(name=None):
-            owner = id_text(tuple(key))
+        for (row, *key), blank in zip(lost[list(ids)].itertuples(name=None), _without_id(lost, ids), strict=True):
+            owner = "" if blank else id_text(tuple(key))
             reason = f"Row {row}{f' of series {owner!r}' * bool(ids)} has a value but no time in {cells.name!r}."
             if skipped is None or not ids:
                 raise AuroraError(reason)

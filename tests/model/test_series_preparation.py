@@ -106,6 +106,7 @@ def test_the_network_reads_the_same_at_any_scale_and_level(scale, shift):
         np.random.default_rng(0).lognormal(size=400),
         np.where(np.arange(400) == 77, 500.0, 0),  # one sale
         np.where(np.arange(400) % 30, 1 + wave(400) / 10, 1000),  # a monthly payment
+        np.where(np.arange(2000) % 168, 1 + wave(2000) / 10, 1000),  # a weekly job, in under 1% of the hours
         np.r_[wave(), 500, 501],  # a new level
         2.0 ** np.arange(40),
     ],

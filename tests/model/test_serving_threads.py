@@ -81,7 +81,7 @@ def test_half_an_emoji_is_passed_over(tiny_model):
 def test_a_warm_up_with_one_text_covers_texts_of_every_length(forecaster, monkeypatch):
     shapes = set()
 
-    def tower(_, ids, mask, segments, positions, precision):
+    def tower(_, ids, mask, segments, positions):
         shapes.add(ids.shape)
         return jax.numpy.zeros((*positions.shape, config.width))
 

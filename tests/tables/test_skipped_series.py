@@ -59,3 +59,8 @@ def test_a_history_far_too_short_for_its_horizon_gets_a_warning(caplog):
     from_arrays([np.ones(3), np.ones(30)], horizon=24)
     assert "of 2 series, the shortest of 20 steps" in caplog.text
     assert "of 1 series, the shortest of 3 steps" in caplog.text
+
+
+def test_a_row_with_neither_id_nor_time_takes_no_series_with_it():
+    df = pd.concat([series("None"), series(None)[:1].assign(timestamp=pd.NaT)], ignore_index=True)
+    assert list(to_series(df, skip_invalid=True).forecast(SeasonalNaive(), 7).attrs["skipped"]) == [""]

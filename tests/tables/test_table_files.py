@@ -191,6 +191,13 @@ def test_parquet_files_of_different_types_lose_nothing(tmp_path):
     assert frame["price"].sum() == 15
 
 
+def test_the_row_numbers_of_a_filtered_frame_are_no_column(tmp_path):
+    frame = pd.DataFrame({"date": pd.date_range("2024", periods=6), "sales": SALES})
+    frame.iloc[[0, 1, 3]].to_parquet(tmp_path / "a")
+    frame.iloc[[2, 4, 5]].reset_index(drop=True).to_parquet(tmp_path / "b")
+    assert [one.values.tolist() for one in to_series(read_table(tmp_path))] == [SALES]
+
+
 @pytest.mark.parametrize("ids", [["007", "7"], [12, 7]])
 def test_ids_in_the_names_of_folders_keep_their_spelling(tmp_path, ids):
     folder = parquet_folder(tmp_path, **{f"store={name}/part": {} for name in ids})

@@ -35,7 +35,6 @@ from aurora_jax.nn import AuroraNetwork, Inputs
 from aurora_jax.nn.fuse_qkv import fuse_qkv
 from aurora_jax.nn.quantiles import LEVELS
 from aurora_jax.settings import check_count, convert
-from aurora_jax.sharding.compilation import Jitted
 from aurora_jax.weights.sources import CONFIG, TOKENIZER, WEIGHTS, fetch
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ _LEAST_PATCHES = 16
 _ROOMY_FUTURES = (3, 6, 10, 16)  # a step more than the usual horizons, of 1, 2, 4 or 7 patches, still fits
 _ROOMY_PATCHES, _USUAL_PATCH = 48, 12  # enough for a short history, with the patches of any horizon of hourly data
 
-_draw_images = Jitted(jax.default_matmul_precision("highest")(Inputs.drawn), static_argnums=1)
+_draw_images = jax.jit(jax.default_matmul_precision("highest")(Inputs.drawn), static_argnums=1)
 
 
 class Aurora(Model):
@@ -73,7 +72,7 @@ class Aurora(Model):
         if text or text_reader:
             tower, own = network.bert if text and text.stored else None, self.folder and self.folder / folders.TOWER
             source = dataclasses.replace(text or MINILM, source=str(own)) if own and own.is_dir() else text or MINILM
-            encoder = TextEncoder(source, tower, self.folder, self.compute.precision or "highest")
+            encoder = TextEncoder(source, tower, self.folder)
             self.text_encoder, self.reader = encoder if text else None, TextReader(encoder) if text_reader else None
         parts = {"text": text or text_reader, "pictures": config.vision}
         self.capabilities -= {name for name, part in parts.items() if not part}

@@ -82,9 +82,9 @@ class Tokenizer:
 class TextEncoder(Tokenizer):
     """A model's tokenizer and text tower, each loaded on first use. The tower runs once for each distinct text."""
 
-    def __init__(self, config: TextConfig, tower: Bert | None, folder: Path | None, precision: str = "highest"):
+    def __init__(self, config: TextConfig, tower: Bert | None, folder: Path | None):
         super().__init__(config, folder)
-        self._stored_tower, self._precision = tower, precision
+        self._stored_tower = tower
         self._recent: OrderedDict[Tokens, Text] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -129,7 +129,7 @@ class TextEncoder(Tokenizer):
                 size = _BATCH if len(indices) >= _BATCH else 1
                 some, indices = indices[:size], indices[size:]
                 ids, mask, segments, positions = map(np.stack, zip(*(rows[index] for index in some), strict=True))
-                states = np.asarray(_run(self.tower, ids, mask > 0, segments, positions, self._precision))
+                states = np.asarray(_run(self.tower, ids, mask > 0, segments, positions))
                 found.update(
                     zip(
                         some,
@@ -163,11 +163,11 @@ class TextEncoder(Tokenizer):
             raise AuroraError(f"Token ids must be from 0 to {config.vocabulary - 1}, and masks and token types 0 or 1.")
 
 
-@functools.partial(Jitted, static_argnums=5)
+@Jitted
 def _run(
-    tower: Bert, ids: Array, mask: Array, segments: Array, positions: Int[Array, "batch positions"], precision: str
+    tower: Bert, ids: Array, mask: Array, segments: Array, positions: Int[Array, "batch positions"]
 ) -> Float[Array, "batch positions width"]:
     """Each text's states at `positions`, and zeros where those are negative."""
-    with jax.default_matmul_precision(precision):
+    with jax.default_matmul_precision("highest"):
         states = jnp.take_along_axis(tower(ids, mask, segments), positions[..., None], axis=1)
     return jnp.where(positions[..., None] < 0, 0, states)

@@ -43,6 +43,8 @@ def _common_schema(schemas: dict[pa.Schema, str]) -> pa.Schema:
     types: dict[str, pa.DataType] = {}
     for schema, file in schemas.items():
         for field in schema:
+            if field.name.startswith("__index_level_") and pa.types.is_integer(field.type):
+                continue  # pandas' row numbers
             own = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
             pair = types.get(field.name, own), own
             try:

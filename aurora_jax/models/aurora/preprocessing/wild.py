@@ -8,6 +8,8 @@ GAP = 10
 
 LEAST_STEPS = 12
 
+_UNEVEN = 0.1  # Months differ by this much.
+
 
 def suspects(x: Float[np.ndarray, "batch time"], counts: Int[np.ndarray, " batch"]) -> Int[np.ndarray, " rows"]:
     """A quick test of standardised rows with `counts` known values, which every row that has a wild one fails."""
@@ -20,13 +22,16 @@ def find_wild(values: Float[np.ndarray, " time"]) -> Bool[np.ndarray, " time"]:
     """Up to 1% of the values, or two, that lie far beyond all the others.
 
     Values that stand out from a constant are kept, as an intermittent series has nothing else. So are the last two if
-    both stand out, since a new level begins like that.
+    both stand out, since a new level begins like that, and four or more spikes at even intervals.
     """
     known = values[values == values]
     distance, most = np.abs(values - np.median(known)), _most(len(known))
     farthest = np.sort(distance)[len(known) - most - 1 : len(known)]
     gaps = np.flatnonzero((farthest[1:] / GAP > farthest[:-1]) & (farthest[:-1] > 0))
     wild = distance > (farthest[gaps[0]] if len(gaps) else np.inf)
+    intervals = np.diff(np.flatnonzero(np.diff(wild.astype(int), prepend=0) > 0))
+    if len(intervals) > 2 and np.ptp(intervals) <= _UNEVEN * intervals.max():
+        return np.zeros_like(wild)
     return wild & ~(wild[-2:].all() & np.logical_and.accumulate(wild[::-1])[::-1])
 
 
