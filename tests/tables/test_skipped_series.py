@@ -61,6 +61,6 @@ def test_a_history_far_too_short_for_its_horizon_gets_a_warning(caplog):
     assert "of 1 series, the shortest of 3 steps" in caplog.text
 
 
-def test_a_row_with_neither_id_nor_time_takes_no_series_with_it():
-    df = pd.concat([series("None"), series(None)[:1].assign(timestamp=pd.NaT)], ignore_index=True)
+def test_a_row_with_neither_id_nor_time_is_listed_as_one_without_an_id():
+    df = pd.concat([GOOD, series(None)[:1].assign(timestamp=pd.NaT)], ignore_index=True)
     assert list(to_series(df, skip_invalid=True).forecast(SeasonalNaive(), 7).attrs["skipped"]) == [""]
