@@ -18,14 +18,14 @@ def in_batches(function: Callable[..., Any], *arrays: Any, rows: int = 64) -> An
     for start in range(0, count, rows):
         chosen = np.minimum(np.arange(start, start + rows), count - 1)
         results.append(jax.device_get(function(*take(arrays, chosen))))
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
+    return take(join(results), slice(count))
 
 
 @jax.jit
-def predict(model: Any, inputs: Any) -> Any:
+def predict(model: Any, *inputs: Any) -> Any:
     """Call a module, at full precision on any device."""
     with jax.default_matmul_precision("highest"):
-        return model(inputs)
+        return model(*inputs)
 
 
 def take(tree: Any, rows: np.ndarray | slice) -> Any:

@@ -43,13 +43,17 @@ def calibrate(truth: np.ndarray, outputs: Outputs, levels: Sequence[float]) -> f
     return float(np.clip(np.quantile(needed, INTERVAL), *_WIDENING))
 
 
+def trust(windows: float) -> float:
+    """The weight of what so many independent validation windows show, against what is usual."""
+    return windows / (windows + _PRIOR_WINDOWS)
+
+
 def shrunk(factor: float, windows: float) -> float:
     """A factor from so many independent `windows`, drawn toward what fits on short series usually need.
 
     A few windows measure it badly, and the few training windows that go with them leave the intervals too narrow.
     """
-    trust = windows / (windows + _PRIOR_WINDOWS)
-    return factor**trust * _SHORT_SERIES_WIDENING ** (1 - trust)
+    return factor ** trust(windows) * _SHORT_SERIES_WIDENING ** (1 - trust(windows))
 
 
 def widened(outputs: Outputs, levels: Sequence[float], factor: float | Float[np.ndarray, "*batch 1 1"]) -> Outputs:

@@ -23,9 +23,10 @@ from aurora_jax.models.bolt.network import BoltNetwork, ResidualMlp
 from aurora_jax.models.protocol import Model
 from aurora_jax.nn import AuroraNetwork, Inputs
 from aurora_jax.weights.tensors import abstract, filled, named_arrays
-from cora_jax.backbones.model import Covariates, ModelBackbone, scaling
+from cora_jax.backbones.model import Covariates, ModelBackbone, output_encoding, scaling
 from cora_jax.backbones.protocol import Encoding, Geometry, Rows
-from cora_jax.batching import in_batches
+from cora_jax.batching import in_batches, join, predict
+from cora_jax.intervals import in_units
 
 
 def backbone_class(model: Model) -> type[ModelBackbone]:
@@ -57,14 +58,13 @@ class FlowBackbone(ModelBackbone):
     """Its embedding is the decoder's state for each future patch, and its extra input is where the flow starts."""
 
     def encode(self, histories: Rows, geometry: Geometry, covariates: Covariates = None) -> Encoding:
-        (loc, scale), (_, embedding, start) = scaling(histories, geometry), self._states(histories, geometry)
-        forecast = (self.forecast(histories, geometry).T - loc) / np.where(scale > 0, scale, 1)
-        return Encoding(embedding, start, forecast.T.astype(np.float32), loc, scale)
+        _, embedding, start = self._states(histories, geometry)
+        return super().encode(histories, geometry)._replace(embedding=embedding, extra=start)
 
     def encode_mean(self, histories: Rows, geometry: Geometry) -> Encoding:
         """With the head's mean as the only output, so that nothing is sampled."""
         (loc, scale), (_, embedding, start) = scaling(histories, geometry), self._states(histories, geometry)
-        mean = in_batches(functools.partial(_apply, self.head(geometry)), embedding, start)
+        mean = in_batches(functools.partial(predict, self.head(geometry)), embedding, start)
         return Encoding(embedding, start, mean, loc, scale)
 
     def head(self, geometry: Geometry) -> FlowMean:
@@ -113,11 +113,11 @@ class BoltBackbone(ModelBackbone):
     """Its embedding is the decoder's state, with one token for each block of 64 steps."""
 
     def encode(self, histories: Rows, geometry: Geometry, covariates: Covariates = None) -> Encoding:
-        (states, quantiles), own_loc, own_scale = self._read(_bolt_states, histories, geometry.horizon)
-        loc, scale = scaling(histories[:, -self.model.config.context :], geometry)
-        outputs = quantiles[:, [self.levels.index(0.5), *range(len(self.levels))], : geometry.horizon]
-        forecast = (own_loc - loc + own_scale * outputs.T) / np.where(scale > 0, scale, 1)
-        return Encoding(states, states[..., :0], np.moveaxis(forecast, -1, 0).astype(np.float32), loc, scale)
+        (states, quantiles), loc, scale = self._read(_bolt_states, histories, geometry.horizon)
+        scaled = quantiles[:, [self.levels.index(0.5), *range(len(self.levels))], : geometry.horizon].swapaxes(1, 2)
+        read = histories[:, -self.model.config.context :]
+        encoding = output_encoding(in_units(scaled, loc, scale), read, geometry, self.levels)
+        return encoding._replace(embedding=states, extra=states[..., :0])
 
     def head(self, geometry: Geometry) -> BoltHead:
         return BoltHead(self.model.network, geometry.horizon)
@@ -139,13 +139,7 @@ def _read(model: Model, function: Callable[..., Any], series: Rows, patch_length
     All series keep their padding, so they have one shape and stay in order.
     """
     requests = [ForecastRequest(row, patch_length, slice(0, horizon)) for row in series]
-    parts = [(outputs, prepared.loc, prepared.scale) for _, prepared, outputs in stream(model, requests, function)]
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
-
-
-@jax.jit
-def _apply(head: FlowMean, embedding: Array, start: Array) -> Array:
-    return head(embedding, start)
+    return join([(outputs, prepared.loc, prepared.scale) for _, prepared, outputs in stream(model, requests, function)])
 
 
 def _flow_states(network: AuroraNetwork, inputs: Inputs, shape: Shape) -> tuple[Array, Array, Array]:

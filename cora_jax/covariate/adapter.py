@@ -162,7 +162,7 @@ class CovariateAdapter(Adapter):
                 given = [tracks[index] for index in schema.inputs(target)]
                 examples = CovariateExamples(base, shared[own], target, schema.cycles, given)
                 examples = examples.with_covariates(self.metadata.used(target), tracks, [one[own] for one in pooled])
-                forecast = examples.predict(AdaptedHead(self.networks[target], head))
+                forecast = examples.predict(AdaptedHead(self.networks[target], head), report.shrinkage)
                 outputs[rows] = examples.in_units(widened(forecast, backbone.levels, report.widening))
                 if report.blend and (weight := report.blend.weight) < 1:
                     outputs[rows] = weight * outputs[rows] + (1 - weight) * alone(series[rows], cutoffs[rows])

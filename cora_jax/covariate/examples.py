@@ -27,7 +27,7 @@ class CovariateExamples:
     """One target's windows, as the backbone has encoded them, and at first without covariates for the network."""
 
     def __init__(self, backbone: Any, windows: TableWindows, target: int, cycles: tuple[str, ...], given: list[Track]):
-        self.windows, self.target, self.phases = windows, target, windows.phases(cycles)
+        self.backbone, self.windows, self.target, self.phases = backbone, windows, target, windows.phases(cycles)
         self.encoding = encode_target(backbone, windows, target, given)
         self.tracks: list[Track] = []
         self.pooled: list[np.ndarray] = []
@@ -53,13 +53,13 @@ class CovariateExamples:
         encoded = take(self.encoding[:3], rows)
         return CovariateInputs._make([*encoded, tuple(map(np.nan_to_num, pooled)), present, 0 * present, features])
 
-    def predict(self, model: AdaptedHead, donors: Donors | None = None) -> np.ndarray:
-        """Every window's mean and ordered quantiles, in normalised units."""
+    def predict(self, model: AdaptedHead, shrinkage: float = 0.0, donors: Donors | None = None) -> Outputs:
+        """Means and ordered quantiles in normalised units, drawn by `shrinkage` toward the backbone's."""
         forecast = np.empty_like(self.encoding.forecast)
         for start in range(0, len(forecast), _ROWS):
             rows = np.minimum(np.arange(start, start + _ROWS), len(forecast) - 1)
             forecast[rows] = predict(model, self.inputs(model, rows, donors))
-        return ordered(forecast)
+        return ordered(forecast + shrinkage * (self.encoding.forecast - forecast))
 
     def in_units(self, outputs: Outputs) -> Outputs:
         """In the data's units."""

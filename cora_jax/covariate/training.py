@@ -17,7 +17,7 @@ from cora_jax.covariate.blending import BackboneBlend
 from cora_jax.covariate.examples import CovariateExamples
 from cora_jax.covariate.network import AdaptedHead, CovariateInputs, CovariateNetwork
 from cora_jax.data.windows import TableWindows
-from cora_jax.intervals import Outputs, calibrate, ordered, shrunk, widened
+from cora_jax.intervals import Outputs, calibrate, ordered, shrunk, trust, widened
 from cora_jax.training import AdapterBatch, FitReport, FitRequest, LabelledWindows, train_adapter
 
 MAX_WEIGHT = 1.5
@@ -38,12 +38,14 @@ class CovariateReport(FitReport):
         widening: The factor on the intervals. The losses are without it.
         uses_covariates: False if they did not clearly help, so that the network without them was kept.
         blend: On a costly backbone. The other losses are then those of the seasonal baseline and of the network on it.
+        shrinkage: The share of the network's correction that is withheld. The losses are with it.
     """
 
     shuffled: tuple[float, ...]
     widening: float = 1.0
     uses_covariates: bool = True
     blend: BackboneBlend | None = None
+    shrinkage: float = 0.0
 
     def __str__(self) -> str:
         if not (blend := self.blend):
@@ -133,14 +135,18 @@ def train_network(
         return float(np.nanmean(losses(outputs)))
 
     counts = train_adapter(model, loss, training, validation, _augment if stepwise else lambda x, _: x, request)
-    donors = np.random.default_rng(request.seed).permutation(len(validation.truth))
-    shuffled = tuple(crps(held.predict(model, {index: donors})) for index in range(len(held.tracks)))
-    outputs = held.predict(model)
-    # These windows chose the step, so they flatter the adapter and are no ground for narrower intervals.
+    # These windows chose the step, so they flatter the adapter: a small gain on few of them is partly luck, and they
+    # are no ground for narrower intervals. A stand-in's forecast is not worth shrinking toward.
     independent = len(np.unique(held.windows.horizon_steps())) / request.horizon
+    start, shrinkage = crps(ordered(held.encoding.forecast)), 0.0
+    if counts[0] and stepwise and held.backbone is request.backbone:
+        shrinkage = (1 - trust(independent)) * min(crps(held.predict(model)) / start, 1.0)
+    predict = partial(held.predict, model, shrinkage)
+    donors = np.random.default_rng(request.seed).permutation(len(validation.truth))
+    outputs, shuffled = predict(), tuple(crps(predict({index: donors})) for index in range(len(held.tracks)))
     widening = shrunk(max(calibrate(validation.truth, outputs, levels), 1.0), independent) if counts[0] else 1.0
-    report = CovariateReport(crps(ordered(held.encoding.forecast)), crps(outputs), *counts, shuffled, widening)
-    all_shuffled = held.predict(model, dict.fromkeys(range(len(held.tracks)), donors))
+    report = CovariateReport(start, crps(outputs), *counts, shuffled, widening, shrinkage=shrinkage)
+    all_shuffled = predict(dict.fromkeys(range(len(held.tracks)), donors))
     return TrainedNetwork(model.network, report, outputs, losses(outputs), losses(all_shuffled))
 
 

@@ -108,6 +108,18 @@ def test_intervals_are_widened_about_the_median_by_what_the_validation_rows_need
     assert needed > 1.03 and factor == pytest.approx(shrunk(needed, 3 * 48 / HORIZON), rel=1e-3)
 
 
+def test_a_correction_is_shrunk_by_how_little_it_gains_on_how_few_horizons(files, untrained, forecast, tmp_path):
+    path = shutil.copytree(files / "adapter", tmp_path / "adapter") / "adapter.json"
+    content = json.loads(path.read_text())
+    share = content["reports"][0].pop("shrinkage")  # as in a folder of version 1
+    path.write_text(json.dumps(content))
+    whole = CoraPipeline.from_pretrained(path.parent)
+    ours, own = (one.predict_df(HISTORY, FUTURE)["mean"] for one in (whole, untrained))
+    np.testing.assert_allclose(forecast["mean"], ours + share * (own - ours), rtol=1e-5)
+    report = whole.adapter.metadata.reports[0]
+    assert share == pytest.approx((1 - report.gain) * 8 / (8 + 3 * 48 / HORIZON), rel=0.2)
+
+
 @pytest.mark.parametrize("column", ["orders", "noise", "price"])
 @pytest.mark.parametrize(("age", "typo"), [(1, 99_999), (3, 100), (20, -1e9)])
 def test_a_mistyped_past_value_counts_as_missing(cora, forecast, column, age, typo, caplog):
