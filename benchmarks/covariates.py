@@ -1,6 +1,6 @@
 """Run the covariate experiments that have no stored result, and rewrite the tables of docs/covariates-accuracy.md.
 
-python benchmarks/covariates.py --data DATA [--only GROUP ...] [--datasets NAME ...] [--again]
+python benchmarks/covariates.py --data DATA [--only GROUP ...] [--backbones NAME ...] [--datasets NAME ...] [--again]
 """
 
 import dataclasses
@@ -77,13 +77,15 @@ def granger_geweke(frame: pd.DataFrame, name: str) -> float:
 
 
 def stored() -> dict[Experiment, dict]:
-    """The results so far."""
-    return {Experiment(**record["experiment"]): record for record in read_records(RESULTS)}
+    """The results so far of the experiments that are planned."""
+    records = {Experiment(**record["experiment"]): record for record in read_records(RESULTS)}
+    return {one: records[one] for group in GROUPS.values() for one in group if one in records}
 
 
 def main(
     data: Path,
     only: tuple[str, ...] = tuple(GROUPS),
+    backbones: tuple[str, ...] = (),
     datasets: tuple[str, ...] = (),
     again: bool = False,
     cache: Path | None = None,
@@ -93,13 +95,17 @@ def main(
     Args:
         data: A folder that holds the benchmarks' files, at any depth.
         only: The groups to run.
-        datasets: Of those, only the experiments on these.
+        backbones: Of those, only the experiments on these.
+        datasets: Likewise.
         again: Also run those that have a result.
         cache: A folder in which to keep the backbones' forecasts between calls.
     """
     with tempfile.TemporaryDirectory() as scratch:
         for experiment in dict.fromkeys(experiment for group in only for experiment in GROUPS[group]):
-            if (experiment in stored() and not again) or (datasets and experiment.data not in datasets):
+            unwanted = (backbones and experiment.backbone not in backbones) or (
+                datasets and experiment.data not in datasets
+            )
+            if unwanted or (experiment in stored() and not again):
                 continue
             start = time.process_time()
             record = run(experiment, data, cache or Path(scratch))

@@ -18,6 +18,7 @@ BOLT, CHRONOS_2 = "amazon/chronos-bolt-tiny", "amazon/chronos-2"
 COSTLY = (CHRONOS_2, "google/timesfm-2.5-200m-pytorch", "ibm-granite/granite-timeseries-flowstate-r1")
 MARKETS = ("NP", "PJM", "BE", "FR", "DE")
 TIME_MMD = ("Agriculture", "Climate", "Economy")
+BIKES = Path(__file__).parents[1] / "examples" / "data" / "bike_sharing.csv"
 ABLATIONS = ("paper", "paper-no-covariates", "paper-add", "paper-mean", "paper-random")
 
 
@@ -36,24 +37,22 @@ class Experiment:
     target: str = "OT"
 
 
-def on_epf(backbone: str, timing: Literal["past", "future"]) -> list[Experiment]:
+def on_epf(backbone: str, timing: Literal["past", "future"], stride: int) -> list[Experiment]:
     """A costly backbone gets a context of 2,048 and a small budget, which for Chronos-2 is 32 windows."""
     limits: dict[str, Any] = {"context": 2048, "teraflops": 2.825} if backbone in COSTLY else {}
-    limits |= {"max_windows": 2048} if timing == "past" else {}
-    return [
-        Experiment(market, timing, backbone=backbone, stride=350 if timing == "future" else 175, **limits)
-        for market in MARKETS
-    ]
+    limits |= {"max_windows": 4096} if backbone == BOLT else {}
+    return [Experiment(market, timing, backbone=backbone, stride=stride, **limits) for market in MARKETS]
 
 
-_OTHER = {"ETTh1": (25, 168), **dict.fromkeys(TIME_MMD, (1, 48)), "camera": (1, 32)}
+FUTURE = [on_epf(CHRONOS_2, "future", 175), on_epf("mini-2", "future", 175), on_epf("mini-2", "future", 25)]
+PAST = [on_epf(backbone, "past", 175 if backbone in COSTLY else 25) for backbone in ("mini-2", BOLT, *COSTLY)]
+_OTHER = {"bikes": (25, 168), "ETTh1": (25, 168), **dict.fromkeys(TIME_MMD, (1, 48)), "camera": (1, 32)}
 GROUPS = {
-    "mini-2": on_epf("mini-2", "future") + on_epf("mini-2", "past"),
-    "chronos-2": on_epf(CHRONOS_2, "future"),
-    "past": [experiment for backbone in (BOLT, *COSTLY) for experiment in on_epf(backbone, "past")],
+    "future": [experiment for row in FUTURE for experiment in row],
+    "past": [experiment for row in PAST for experiment in row],
     "ablations": [Experiment("DE", adapter=name, stride=25, context=168) for name in ABLATIONS],
     "other": [
-        Experiment(name, adapter=adapter, stride=stride, context=context)
+        Experiment(name, "future" if name == "bikes" else "past", adapter, stride=stride, context=context)
         for name, (stride, context) in _OTHER.items()
         for adapter in ("default", "no-covariates")
     ],
@@ -82,6 +81,8 @@ def load(experiment: Experiment, data: Path, scratch: Path) -> Problem:
     elif name in TIME_MMD:
         frame = _read(data, "timemmd", name)[["date", "OT", "fact"]]
         keywords = {"prediction_length": 6, "text_covariates": ["fact"]}
+    elif name == "bikes":
+        frame = pd.read_csv(BIKES).rename(columns={"users": "OT"})
     elif name == "planted":
         frame, keywords = _planted(), {"prediction_length": 4}
     elif name == "Weather":
@@ -89,9 +90,7 @@ def load(experiment: Experiment, data: Path, scratch: Path) -> Problem:
     else:
         frame = _read(data, "ltsf" if name == "ETTh1" else "epf", name)[: 14400 if name == "ETTh1" else None]
     if experiment.target == "OT":
-        keywords[f"{experiment.timing}_covariates"] = list(
-            frame.select_dtypes("number").columns.difference(["OT", "step"], False)
-        )
+        keywords[f"{experiment.timing}_covariates"] = list(frame.columns[1:].drop("OT"))
     rows = len(frame)
     train, test = (8640, 11520) if name == "ETTh1" else (int(0.7 * rows), rows - int(0.2 * rows))
     return Problem(frame, train, test, keywords | {"target": experiment.target, "context_length": experiment.context})

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from covariates_plan import BOLT, CHRONOS_2, COSTLY, GROUPS, MARKETS, Experiment, on_epf
+from covariates_plan import BOLT, COSTLY, FUTURE, GROUPS, MARKETS, PAST, Experiment
 from pages import markdown
 
 PAGE = Path(__file__).parents[1] / "docs" / "covariates-accuracy.md"
@@ -31,14 +31,16 @@ def markets(records: Records, plans: Sequence[list[Experiment]]) -> str:
     lines, absent = [], []
     for experiments in plans:
         name = NAMES[experiments[0].backbone]
-        if not any(experiment in records for experiment in experiments):
+        if not all(experiment in records for experiment in experiments):
             absent.append(name)
             continue
-        for label, model in (name, "backbone"), ("with CoRA", "cora"):
+        errors = [fmean(records[one]["scores"][model]["mse"] for one in experiments) for model in ("backbone", "cora")]
+        labels = f"{name}, {records[experiments[0]]['windows']}", f"with CoRA, {errors[1] / errors[0] - 1:+.1%}"
+        for label, model in zip(labels, ("backbone", "cora"), strict=True):
             each = [figure(records, [experiment], model) for experiment in experiments]
             lines.append([label, *each, *(figure(records, experiments, model, metric) for metric in METRICS.values())])
     parts = (
-        markdown(["", *MARKETS, "Mean", *list(METRICS)[1:]], lines),
+        markdown(["Backbone, windows", *MARKETS, "Mean", *list(METRICS)[1:]], lines),
         f"Not measured: {', '.join(absent)}." * bool(absent),
     )
     return "\n\n".join(filter(None, parts))
@@ -73,8 +75,8 @@ def tables(records: Records) -> dict[str, str]:
         for label, model in ((NAMES[BOLT], "backbone"), ("with CoRA", "cora"))
     ]
     return {
-        "future": markets(records, [on_epf(backbone, "future") for backbone in (CHRONOS_2, "mini-2")]),
-        "past": markets(records, [on_epf(backbone, "past") for backbone in NAMES]),
+        "future": markets(records, FUTURE),
+        "past": markets(records, PAST),
         "other": other_data(records),
         "ablations": markdown(["Backbone", *(f"`{one.adapter}`" for one in ablations)], [errors], labels=0),
         "channels": markdown(["", *METRICS], rows) if channels[0] in records else "Not measured.",

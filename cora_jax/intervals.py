@@ -48,12 +48,13 @@ def trust(windows: float) -> float:
     return windows / (windows + _PRIOR_WINDOWS)
 
 
-def shrunk(factor: float, windows: float) -> float:
+def shrunk(factor: float, windows: float, learned: float = 1.0) -> float:
     """A factor from so many independent `windows`, drawn toward what fits on short series usually need.
 
     A few windows measure it badly, and the few training windows that go with them leave the intervals too narrow.
+    That holds only for the `learned` share of a forecast, and not for the backbone's.
     """
-    return factor ** trust(windows) * _SHORT_SERIES_WIDENING ** (1 - trust(windows))
+    return factor ** trust(windows) * _SHORT_SERIES_WIDENING ** (learned * (1 - trust(windows)))
 
 
 def widened(outputs: Outputs, levels: Sequence[float], factor: float | Float[np.ndarray, "*batch 1 1"]) -> Outputs:

@@ -144,7 +144,7 @@ def train_adapter(
     """
     config, seed, count, held = request.training, request.seed, len(training.truth), len(validation.truth)
     size = -(-(config.batch_size or batch_size) // jax.device_count()) * jax.device_count()
-    steps = int(np.clip(8 * count // size, 400, 1000)) if config.steps is None else config.steps
+    steps = int(np.clip(8 * count // size, 400, 2000)) if config.steps is None else config.steps
     if not steps:
         return 0, 0, count, held
 

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 MAX_COVARIATES = 100
-TRAINING_WINDOWS, VALIDATION_WINDOWS = 8192, 1024
+TRAINING_WINDOWS, BASELINE_WINDOWS, VALIDATION_WINDOWS = 8192, 16_384, 1024
 LEAST_DIRECT_WINDOWS = 2048
 """A backbone that cannot read so many windows within its budget is blended with the network instead."""
 LEAST_WINDOWS, WANTED_BLEND_WINDOWS, MOST_BLEND_WINDOWS = 16, 64, 256
@@ -164,8 +164,9 @@ class CovariateAdapter(Adapter):
                 examples = examples.with_covariates(self.metadata.used(target), tracks, [one[own] for one in pooled])
                 forecast = examples.predict(AdaptedHead(self.networks[target], head), report.shrinkage)
                 outputs[rows] = examples.in_units(widened(forecast, backbone.levels, report.widening))
-                if report.blend and (weight := report.blend.weight) < 1:
-                    outputs[rows] = weight * outputs[rows] + (1 - weight) * alone(series[rows], cutoffs[rows])
+                if report.blend:
+                    own_outputs = alone(series[rows], cutoffs[rows])
+                    outputs[rows] = report.blend.apply(own_outputs, outputs[rows], backbone.levels)
             return outputs
 
         return {"cora": predict, "backbone": alone}
@@ -204,15 +205,11 @@ def _plan(
 ) -> tuple[WindowSplit, Geometry, tuple[np.ndarray, TableWindows] | None]:
     """The windows of a fit, the lengths of its forecasts and, for a blend, the validation windows that choose it."""
     table, config, geometry = request.table, request.config, request.geometry(request.table)
-    rows = (
-        sum(one.is_zero_shot for one in covariates) - (len(table.values) > 1)
-        if reads_covariates(request.backbone)
-        else 0
-    )
-    work = len(table.values) + config.embed_series * sum(one.is_series for one in covariates), max(rows, 0)
+    read = sum(one.is_zero_shot and reads_covariates(request.backbone) for one in covariates) - (len(table.values) > 1)
+    work = len(table.values) + config.embed_series * sum(one.is_series for one in covariates), max(read, 0)
     count = request.afford(table, geometry, *work)[1]
     if count < min(LEAST_DIRECT_WINDOWS, table.starts[-1]) and config.stepwise and not config.embed_series:
-        split = request.split(table, replace(geometry, backbone_context=None), TRAINING_WINDOWS, VALIDATION_WINDOWS)
+        split = request.split(table, replace(geometry, backbone_context=None), BASELINE_WINDOWS, VALIDATION_WINDOWS)
         shorter, count = request.afford(table, geometry, *work, WANTED_BLEND_WINDOWS)
         count = min(int(np.clip(count, LEAST_WINDOWS, MOST_BLEND_WINDOWS)), len(split.validation))
         chosen = np.linspace(0, len(split.validation) - 1, count).round().astype(int)

@@ -5,6 +5,7 @@ backbone's. Only their weight needs the backbone, on a few validation windows.
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,10 +15,10 @@ from cora_jax.backbones import Encoding, Geometry
 from cora_jax.backbones.model import OutputHead, output_encoding
 from cora_jax.backbones.protocol import Rows
 from cora_jax.data.context import known_mean, summarise_context
-from cora_jax.intervals import Outputs
+from cora_jax.intervals import Outputs, calibrate, trust, widened
 from cora_jax.outliers import without_wild
 
-_WEIGHTS = np.linspace(0, 1, 21)
+_WEIGHTS = [step / 20 for step in range(21)]
 
 
 @dataclass(frozen=True)
@@ -43,16 +44,34 @@ class SeasonalBaseline:
 
 @dataclass(frozen=True)
 class BackboneBlend:
-    """The network's weight beside the backbone, and the losses on the windows that chose it."""
+    """The network's weight beside the backbone, the factor on the blend's intervals, and its validation losses."""
 
     weight: float
+    widening: float
     windows: int
     backbone_loss: float
     loss: float
 
     @classmethod
-    def fit(cls, truth: np.ndarray, backbone: Outputs, network: Outputs, levels: tuple[float, ...]) -> "BackboneBlend":
-        """The weight with the least CRPS, which may be 0."""
-        mixtures = (backbone + weight * (network - backbone) for weight in _WEIGHTS)
-        losses = [float(np.nanmean(metrics.crps(truth, outputs[..., 1:], levels))) for outputs in mixtures]
-        return cls(float(_WEIGHTS[np.argmin(losses)]), len(truth), losses[0], min(losses))
+    def fit(cls, truth: np.ndarray, backbone: Outputs, network: Outputs | None, levels: tuple[float, ...]) -> Self:
+        """The weight with the least CRPS, which may be 0. Without a network, the backbone stays as it is.
+
+        Each weight is scored with intervals that hold, or the network would gain weight for mending a narrow backbone.
+        """
+
+        def crps(outputs: Outputs) -> float:
+            return float(np.nanmean(metrics.crps(truth, outputs[..., 1:], levels)))
+
+        start = crps(backbone)
+        if network is None:
+            return cls(0.0, 1.0, len(truth), start, start)
+        candidates = []
+        for weight in _WEIGHTS:
+            mixture = backbone + weight * (network - backbone)
+            widening = max(calibrate(truth, mixture, levels), 1.0) ** trust(len(truth))
+            candidates.append(cls(weight, widening, len(truth), start, crps(widened(mixture, levels, widening))))
+        return min(candidates, key=lambda blend: blend.loss)
+
+    def apply(self, backbone: Outputs, network: Outputs, levels: tuple[float, ...]) -> Outputs:
+        """The blend of two forecasts."""
+        return widened(backbone + self.weight * (network - backbone), levels, self.widening)

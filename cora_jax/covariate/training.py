@@ -88,11 +88,10 @@ def blend(
 ) -> TrainedNetwork:
     """Weigh a network against the backbone's `own` forecasts of some of the `held` windows. An untrained one gets 0."""
     report, windows = trained.report, held.windows[rows]
-    ours = held.in_units(widened(trained.outputs, levels, report.widening))[rows] if report.step else own
     truth, unit = windows.values(held.target)[:, windows.geometry.context :], deviations[windows.groups, None, None]
-    return trained._replace(
-        report=replace(report, blend=BackboneBlend.fit(truth / unit[..., 0], own / unit, ours / unit, levels))
-    )
+    ours = held.in_units(widened(trained.outputs, levels, report.widening))[rows] / unit if report.step else None
+    found = BackboneBlend.fit(truth / unit[..., 0], own / unit, ours, levels)
+    return trained._replace(report=replace(report, blend=found))
 
 
 def is_clear_gain(gains: Float[np.ndarray, "windows horizon"], steps: np.ndarray) -> bool:
@@ -144,7 +143,8 @@ def train_network(
     predict = partial(held.predict, model, shrinkage)
     donors = np.random.default_rng(request.seed).permutation(len(validation.truth))
     outputs, shuffled = predict(), tuple(crps(predict({index: donors})) for index in range(len(held.tracks)))
-    widening = shrunk(max(calibrate(validation.truth, outputs, levels), 1.0), independent) if counts[0] else 1.0
+    needed = max(calibrate(validation.truth, outputs, levels), 1.0)
+    widening = shrunk(needed, independent, 1 - shrinkage) if counts[0] else 1.0
     report = CovariateReport(start, crps(outputs), *counts, shuffled, widening, shrinkage=shrinkage)
     all_shuffled = predict(dict.fromkeys(range(len(held.tracks)), donors))
     return TrainedNetwork(model.network, report, outputs, losses(outputs), losses(all_shuffled))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from planted import CONTEXT, HORIZON, cut, fit, shops
+from scipy.special import ndtri
 
 from aurora_jax import AuroraError, AuroraPipeline, load_model
 from aurora_jax.weights import sources
@@ -110,9 +111,19 @@ def test_a_costly_backbone_reads_few_windows_and_is_blended(tmp_path, capsys):
 
 @pytest.mark.parametrize(("noise", "weight"), [((1, 1), 0.5), ((1, 2), 0.2), ((0, 1), 0)])
 def test_independent_errors_are_weighed_by_their_precision(noise, weight):
-    errors = np.random.default_rng(0).normal(size=(2, 2000, 4, 1)).repeat(2, axis=-1)
-    blend = BackboneBlend.fit(np.zeros((2000, 4)), noise[0] * errors[0], noise[1] * errors[1], (0.5,))
+    errors = np.random.default_rng(0).normal(size=(2, 2000, 4, 1)).repeat(4, axis=-1)
+    blend = BackboneBlend.fit(np.zeros((2000, 4)), noise[0] * errors[0], noise[1] * errors[1], (0.1, 0.5, 0.9))
     assert blend.weight == pytest.approx(weight) and blend.loss <= blend.backbone_loss
+
+
+def test_a_narrow_backbone_is_widened_and_keeps_its_weight():
+    levels, rng = (0.1, 0.5, 0.9), np.random.default_rng(0)
+    errors, spread = rng.normal(size=(2, 2000, 4, 1)), ndtri([0.5, *levels])
+    backbone, network = errors[0] + 0.2 * spread, 2 * (errors[1] + spread)
+    blend = BackboneBlend.fit(np.zeros((2000, 4)), backbone, network, levels)
+    outputs = blend.apply(backbone, network, levels)
+    assert blend.weight == pytest.approx(0.2)
+    assert np.mean((outputs[..., 1] < 0) & (outputs[..., 3] > 0)) == pytest.approx(0.8, abs=0.01)
 
 
 def test_by_default_a_model_reads_as_much_as_it_would_alone():

@@ -105,7 +105,8 @@ def test_intervals_are_widened_about_the_median_by_what_the_validation_rows_need
     rows = plain.backtest(HISTORY, windows=1000, stride=1, keep=None).forecasts.query("model == 'cora'")
     error = rows["truth"] - rows["median"]
     needed = np.quantile(error / (rows["upper"].where(error > 0, rows["lower"]) - rows["median"]), 0.8)
-    assert needed > 1.03 and factor == pytest.approx(shrunk(needed, 3 * 48 / HORIZON), rel=1e-3)
+    learned = 1 - content["reports"][0]["shrinkage"]
+    assert needed > 1.03 and factor == pytest.approx(shrunk(needed, 3 * 48 / HORIZON, learned), rel=1e-3)
 
 
 def test_a_correction_is_shrunk_by_how_little_it_gains_on_how_few_horizons(files, untrained, forecast, tmp_path):

@@ -263,10 +263,8 @@ def test_without_mixing_a_channel_knows_only_itself():
 def test_any_backbone_at_any_horizon_starts_as_itself_and_learns(source, horizon):
     backbone, options = load_backbone(source), {"target": "all", "prediction_length": horizon, "context_length": 56}
     start, trained = (
-        CoraPipeline.fit(
-            HISTORY, backbone, adapter="correlation", training=FitConfig(steps, max_windows=300), **options
-        )
-        for steps in (0, 200)
+        CoraPipeline.fit(HISTORY, backbone, adapter="correlation", training=training, **options)
+        for training in (FitConfig(0, max_windows=8), FitConfig(200, holdout=0.08, max_windows=300))
     )
     np.testing.assert_array_equal(start.predict_df(HISTORY)[["mean", *LEVELS]], backbones_own(backbone, start))
     errors = trained.backtest(TABLE, windows=30, stride=5).by_series_and_step.query("series == 'echo' and step <= 4")
