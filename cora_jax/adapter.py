@@ -27,11 +27,13 @@ class Adapter(Protocol):
     Attributes:
         FORMAT: The name of its folder's format.
         SKIPS_EMPTY: Whether a series with an empty context is left out of a forecast, and not an error.
+        stand_in: The model on which it was trained, if its backbone was too costly for that.
     """
 
     FORMAT: ClassVar[str]
     SKIPS_EMPTY: ClassVar[bool] = False
     metadata: AdapterMetadata
+    stand_in: Backbone | None = None
 
     @classmethod
     def fit(cls, request: FitRequest) -> Self: ...

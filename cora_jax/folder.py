@@ -14,13 +14,13 @@ from aurora_jax.settings import convert
 from aurora_jax.tables.training_spans import for_every_series
 from aurora_jax.weights.sources import SHIPPED
 from aurora_jax.weights.tensors import Module, TensorFile, filled, named_arrays, save_tensors
-from cora_jax.backbones import Backbone, ModelBackbone
+from cora_jax.backbones import Backbone, ModelBackbone, load_backbone
 from cora_jax.data.schema import Schema
 
 FORMAT_VERSION = 2
 METADATA = "adapter.json"
 TENSORS = "adapter.safetensors"
-BACKBONE = "backbone"
+BACKBONE, STAND_IN = "backbone", "stand_in"
 
 _RELEASED_MINI = (  # the fingerprints of all its weights in 0.1.0 and 0.2.0, which differ only in the text modules
     "26ee066127849df8eeec77d048716a7490d9b0deba305b727f759c7aca2b9469",
@@ -66,20 +66,23 @@ Metadata = TypeVar("Metadata", bound=AdapterMetadata)
 
 
 def write_folder(
-    folder: str | Path, kind: str, metadata: AdapterMetadata, groups: dict[str, dict[str, Any]], backbone: Backbone
+    folder: str | Path,
+    kind: str,
+    metadata: AdapterMetadata,
+    groups: dict[str, dict[str, Any]],
+    models: dict[str, Backbone | None],
 ) -> None:
     """Write a new folder, whole or not at all. A tensor is named by its group and its name in it.
 
-    An unsaved fine-tuning is copied in, and so is a shipped backbone, since later releases may ship other weights.
+    An unsaved fine-tuning is copied in, and so is a shipped model, since later releases may ship other weights.
     """
     tensors = {f"{group}.{name}": array for group, arrays in groups.items() for name, array in arrays.items()}
     with new_folder(folder) as draft:
         write_json(draft / METADATA, {"format": kind, "format_version": FORMAT_VERSION} | dataclasses.asdict(metadata))
         save_tensors(draft / TENSORS, tensors)
-        if isinstance(backbone, ModelBackbone) and (
-            backbone.source in SHIPPED or backbone.source.endswith(" (fine-tuned)")
-        ):
-            backbone.model.save(draft / BACKBONE)
+        for name, one in models.items():
+            if isinstance(one, ModelBackbone) and (one.source in SHIPPED or one.source.endswith(" (fine-tuned)")):
+                one.model.save(draft / name)
 
 
 class AdapterFolder:
@@ -103,6 +106,13 @@ class AdapterFolder:
             return convert(kind, self._content)
         except AuroraError as error:
             raise AuroraError(f"{self._path}: {error}") from error
+
+    def model(self, name: str, identity: BackboneIdentity) -> Backbone:
+        """A model that was copied in."""
+        model = load_backbone(self._path.with_name(name))
+        model.source = identity.source
+        identity.check(model)
+        return model
 
     def arrays(self, group: str, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
         """The tensors of one group, which must have these shapes."""

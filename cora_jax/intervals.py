@@ -33,6 +33,11 @@ def interpolation(known: Sequence[float], wanted: Sequence[float]) -> Float[np.n
     return matrix
 
 
+def at_levels(outputs: Outputs, known: Sequence[float], wanted: Sequence[float]) -> Outputs:
+    """The same mean, with quantiles at other levels."""
+    return np.concatenate([outputs[..., :1], outputs[..., 1:] @ interpolation(known, wanted)], axis=-1)
+
+
 def calibrate(truth: np.ndarray, outputs: Outputs, levels: Sequence[float]) -> float:
     """The factor by which the central interval must be widened to hold its share of the truths that are known."""
     marks = interpolation(levels, [(1 - INTERVAL) / 2, 0.5, (1 + INTERVAL) / 2])

@@ -23,7 +23,7 @@ from cora_jax.data.cells import read_cells
 from cora_jax.data.future import latest_windows
 from cora_jax.data.roles import read_for_fit
 from cora_jax.data.windows import TableWindows
-from cora_jax.folder import BACKBONE, write_folder
+from cora_jax.folder import BACKBONE, STAND_IN, write_folder
 from cora_jax.forecasting import TableForecaster, backtest_cutoffs
 from cora_jax.registry import ADAPTER_TYPES, load_adapter
 from cora_jax.settings import ADAPTERS, DEFAULT_BACKBONE, AdapterConfig, CorrelationConfig, EncoderConfig, FitConfig
@@ -139,9 +139,9 @@ class CoraPipeline:
 
     @strict_keywords
     def save_pretrained(self, folder: str | Path) -> None:
-        """Write the adapter to a folder that is new or empty. Only a shipped backbone is copied into it."""
-        adapter = self.adapter
-        write_folder(convert(str, folder, "folder"), adapter.FORMAT, adapter.metadata, adapter.tensors(), self.backbone)
+        """Write the adapter to a folder that is new or empty. Only a shipped model is copied into it."""
+        adapter, models = self.adapter, {BACKBONE: self.backbone, STAND_IN: self.adapter.stand_in}
+        write_folder(convert(str, folder, "folder"), adapter.FORMAT, adapter.metadata, adapter.tensors(), models)
 
     @property
     def covariate_weights(self) -> dict[str, float]:

@@ -74,8 +74,8 @@ class FitConfig(Settings):
         batch_size: Windows in a step, rounded up to a multiple of the number of devices. By default 64, or fewer for
             the correlation adapter with many channels.
         holdout: The share of each series, at its end, that is kept for validation. It is at least one horizon.
-        max_windows: The most training windows, drawn at random. By default 8,192; twice that if the backbone is
-            too costly to read them, and fewer with many channels.
+        max_windows: The most training windows, drawn at random. By default 8,192, or fewer with a costly backbone or
+            many channels.
         teraflops: The most work for the backbone, in trillions of operations. 16 take about three minutes on two cores.
     """
 

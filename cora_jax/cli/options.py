@@ -32,7 +32,7 @@ class AdapterOptions:
     @property
     def paths(self) -> list[Path]:
         """The adapter's files, for `check_outputs`."""
-        return list(self.adapter.glob("adapter.*")) + list(self.adapter.glob("backbone/*"))
+        return [path for pattern in ("adapter.*", "backbone/*", "stand_in/*") for path in self.adapter.glob(pattern)]
 
     def load(self) -> "CoraPipeline":
         """JAX is imported only here, so that mistakes in a file are reported without waiting for it."""

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from aurora_jax.tables import SeriesTable
 from aurora_jax.tables.cells import listing
 from aurora_jax.weights.tensors import named_arrays
 from cora_jax.adapter import Adapter
-from cora_jax.backbones import Backbone, Geometry
+from cora_jax.backbones import Backbone, Geometry, load_backbone
 from cora_jax.covariate.blending import SeasonalBaseline
 from cora_jax.covariate.examples import CovariateExamples, embed_covariates
 from cora_jax.covariate.network import AdaptedHead, CovariateNetwork
@@ -26,10 +26,9 @@ from cora_jax.data.schema import Covariate, Schema
 from cora_jax.data.split import WindowSplit
 from cora_jax.data.tracks import Basis, Track
 from cora_jax.data.windows import TableWindows
-from cora_jax.folder import AdapterFolder, AdapterMetadata, BackboneIdentity
+from cora_jax.folder import STAND_IN, AdapterFolder, AdapterMetadata, BackboneIdentity
 from cora_jax.forecasting import Predictor, backbone_alone
-from cora_jax.intervals import widened
-from cora_jax.settings import AdapterConfig, EncoderConfig
+from cora_jax.settings import DEFAULT_BACKBONE, AdapterConfig, EncoderConfig, FitConfig
 from cora_jax.training import FitRequest
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 MAX_COVARIATES = 100
-TRAINING_WINDOWS, BASELINE_WINDOWS, VALIDATION_WINDOWS = 8192, 16_384, 1024
+TRAINING_WINDOWS, VALIDATION_WINDOWS = 8192, 1024
 LEAST_DIRECT_WINDOWS = 2048
 """A backbone that cannot read so many windows within its budget is blended with the network instead."""
 LEAST_WINDOWS, WANTED_BLEND_WINDOWS, MOST_BLEND_WINDOWS = 16, 64, 256
@@ -54,6 +53,7 @@ class CovariateMetadata(AdapterMetadata):
     encoder_fingerprints: dict[str, str]
     reports: tuple[CovariateReport, ...]
     widths: tuple[int, ...] = ()
+    stand_in: BackboneIdentity | None = None
 
     def used(self, target: int) -> list[int]:
         """The positions of the covariates that a target's network reads."""
@@ -70,6 +70,7 @@ class CovariateAdapter(Adapter):
     networks: list[CovariateNetwork]
     bases: list[Basis]
     encoders: Encoders
+    stand_in: Backbone | None = None
 
     @classmethod
     def fit(cls, request: FitRequest) -> Self:
@@ -81,10 +82,10 @@ class CovariateAdapter(Adapter):
                 "The correlation adapter takes more targets."
             )
         named, encoders = named if config.covariates else [], Encoders(request.encoders)
-        split, geometry, blended = _plan(request, named)
+        request, base, split, geometry, blended = _plan(request, named)
         tracks = [_learn(covariate, split, encoders, request.image_folder) for covariate in named]
         schema = split.schema(request.table, [track.covariate for track in tracks], request.frequency_given)
-        parts, base = (split.training, split.validation), SeasonalBaseline(backbone.levels) if blended else backbone
+        parts = split.training, split.validation
         pooled = [embed_covariates(backbone if config.embed_series else None, windows, tracks) for windows in parts]
 
         networks, reports, head = [], [], base.head(geometry)
@@ -102,15 +103,16 @@ class CovariateAdapter(Adapter):
             networks.append(trained.network)
             reports.append(trained.report)
 
-        identity = BackboneIdentity.of(backbone, bare[0].encoding.embedding.shape[-1])
+        width, stand_in = bare[0].encoding.embedding.shape[-1], None if request.backbone is backbone else base
+        identity, other = BackboneIdentity.of(backbone, width), stand_in and BackboneIdentity.of(stand_in, width)
         records = encoders.config, encoders.fingerprints, tuple(reports), tuple(own.shape[1] for own in pooled[0])
-        metadata = CovariateMetadata(identity, replace(schema, geometry=geometry), config, *records)
-        return cls(metadata, networks, [track.basis for track in tracks], encoders)
+        metadata = CovariateMetadata(identity, replace(schema, geometry=geometry), config, *records, other)
+        return cls(metadata, networks, [track.basis for track in tracks], encoders, stand_in)
 
     @classmethod
     def load(cls, folder: AdapterFolder) -> Self:
         metadata = folder.metadata(CovariateMetadata)
-        schema, backbone, config = metadata.schema, metadata.backbone, metadata.adapter
+        schema, backbone, config = metadata.schema, metadata.stand_in or metadata.backbone, metadata.adapter
         bases, widths, networks = [], [], []
         for index, covariate in enumerate(schema.covariates):
             names = {"number": (), "category": ("axes",)}.get(covariate.kind, ("axes", "centre", "spread"))
@@ -124,7 +126,8 @@ class CovariateAdapter(Adapter):
             covariates = [schema.covariates[index] for index in used]
             like = CovariateNetwork(config, covariates, [widths[i] for i in used], *sizes, np.random.default_rng(0))
             networks.append(folder.module(f"target.{target}", like))
-        return cls(metadata, networks, bases, Encoders(metadata.encoders, metadata.encoder_fingerprints))
+        stand_in = folder.model(STAND_IN, metadata.stand_in) if metadata.stand_in else None
+        return cls(metadata, networks, bases, Encoders(metadata.encoders, metadata.encoder_fingerprints), stand_in)
 
     def tensors(self) -> dict[str, dict[str, Any]]:
         networks = {f"target.{index}": named_arrays(network) for index, network in enumerate(self.networks)}
@@ -146,7 +149,7 @@ class CovariateAdapter(Adapter):
                 read = (windows.for_backbone() if whole else windows).covered(future=covariate.timing != "past")
                 own = np.where(read & (needed or whole), own, np.array(None))
             tracks.append(Track(covariate, basis, own, self.encoders, images))
-        base = SeasonalBaseline(backbone.levels) if reports[0].blend else backbone
+        base = self.stand_in or (SeasonalBaseline(backbone.levels) if reports[0].blend else backbone)
         head, alone = base.head(schema.geometry), backbone_alone(backbone, windows.table, schema, tracks)
 
         def predict(series: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
@@ -163,7 +166,7 @@ class CovariateAdapter(Adapter):
                 examples = CovariateExamples(base, shared[own], target, schema.cycles, given)
                 examples = examples.with_covariates(self.metadata.used(target), tracks, [one[own] for one in pooled])
                 forecast = examples.predict(AdaptedHead(self.networks[target], head), report.shrinkage)
-                outputs[rows] = examples.in_units(widened(forecast, backbone.levels, report.widening))
+                outputs[rows] = examples.published(forecast, report.widening, backbone.levels)
                 if report.blend:
                     own_outputs = alone(series[rows], cutoffs[rows])
                     outputs[rows] = report.blend.apply(own_outputs, outputs[rows], backbone.levels)
@@ -200,24 +203,56 @@ class CovariateAdapter(Adapter):
         return (self.explain().groupby("covariate", sort=False)["weight"].sum() / len(self.networks)).to_dict()
 
 
-def _plan(
-    request: FitRequest, covariates: list[Covariate]
-) -> tuple[WindowSplit, Geometry, tuple[np.ndarray, TableWindows] | None]:
-    """The windows of a fit, the lengths of its forecasts and, for a blend, the validation windows that choose it."""
+class _Plan(NamedTuple):
+    """How a fit spends its budget.
+
+    Attributes:
+        request: For training, with a stand-in model as its backbone if there is one.
+        base: What the network corrects.
+        geometry: The lengths of the adapter's forecasts.
+        blended: For a blend, the validation windows that choose it, by number and as the backbone reads them.
+    """
+
+    request: FitRequest
+    base: Any
+    split: WindowSplit
+    geometry: Geometry
+    blended: tuple[np.ndarray, TableWindows] | None = None
+
+
+def _plan(request: FitRequest, covariates: list[Covariate]) -> _Plan:
     table, config, geometry = request.table, request.config, request.geometry(request.table)
     read = sum(one.is_zero_shot and reads_covariates(request.backbone) for one in covariates) - (len(table.values) > 1)
     work = len(table.values) + config.embed_series * sum(one.is_series for one in covariates), max(read, 0)
     count = request.afford(table, geometry, *work)[1]
     if count < min(LEAST_DIRECT_WINDOWS, table.starts[-1]) and config.stepwise and not config.embed_series:
-        split = request.split(table, replace(geometry, backbone_context=None), BASELINE_WINDOWS, VALIDATION_WINDOWS)
+        plan = _stand_in_plan(request, geometry)
         shorter, count = request.afford(table, geometry, *work, WANTED_BLEND_WINDOWS)
-        count = min(int(np.clip(count, LEAST_WINDOWS, MOST_BLEND_WINDOWS)), len(split.validation))
-        chosen = np.linspace(0, len(split.validation) - 1, count).round().astype(int)
-        return split, geometry, (chosen, replace(split.validation[chosen], geometry=shorter))
+        held = plan.split.validation
+        count = min(int(np.clip(count, LEAST_WINDOWS, MOST_BLEND_WINDOWS)), len(held))
+        chosen = np.linspace(0, len(held) - 1, count).round().astype(int)
+        return plan._replace(geometry=geometry, blended=(chosen, replace(held[chosen], geometry=shorter)))
     if count < LEAST_DIRECT_WINDOWS:
         geometry, count = request.afford(table, geometry, *work, LEAST_DIRECT_WINDOWS // 2)
+    return _direct_plan(request, geometry, count)
+
+
+def _direct_plan(request: FitRequest, geometry: Geometry, count: float) -> _Plan:
     most = np.clip([0.8 * count, 0.2 * count], LEAST_WINDOWS, [TRAINING_WINDOWS, VALIDATION_WINDOWS])
-    return request.split(table, geometry, *most), geometry, None
+    return _Plan(request, request.backbone, request.split(request.table, geometry, *most), geometry)
+
+
+def _stand_in_plan(request: FitRequest, geometry: Geometry) -> _Plan:
+    """On the default model, with the default budget. If that is the backbone or is too costly, on a baseline."""
+    table, budget = request.table, replace(request.training, teraflops=FitConfig.teraflops)
+    if request.backbone.source != DEFAULT_BACKBONE:
+        cheap = replace(request, backbone=load_backbone(DEFAULT_BACKBONE), context=None, training=budget)
+        context = min(cheap.geometry(table).for_backbone.context, geometry.for_backbone.context)
+        own, count = cheap.afford(table, replace(geometry, backbone_context=context), len(table.values))
+        if count >= min(LEAST_DIRECT_WINDOWS, table.starts[-1]):
+            return _direct_plan(cheap, own, count)
+    plan = _direct_plan(request, replace(geometry, backbone_context=None), np.inf)
+    return plan._replace(base=SeasonalBaseline(request.backbone.levels))
 
 
 def _learn(covariate: Covariate, split: WindowSplit, encoders: Encoders, folder: Path) -> Track:

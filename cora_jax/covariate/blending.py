@@ -1,7 +1,8 @@
 """The adapter on a backbone that is too costly to read many windows.
 
-The network then learns from the whole table on top of a free seasonal forecast, and its forecast is averaged with the
-backbone's. Only their weight needs the backbone, on a few validation windows.
+The network then learns from the whole table on top of a stand-in, and its forecast is averaged with the backbone's.
+Only their weight needs the backbone, on a few validation windows. The stand-in is the default model or, if that is
+too costly as well, a seasonal baseline.
 """
 
 from dataclasses import dataclass

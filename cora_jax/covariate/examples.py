@@ -15,7 +15,7 @@ from cora_jax.covariate.network import AdaptedHead, CovariateInputs
 from cora_jax.data.encoding import encode_target
 from cora_jax.data.tracks import Track
 from cora_jax.data.windows import TableWindows, in_chunks, or_zeros, varies
-from cora_jax.intervals import Outputs, in_units, ordered
+from cora_jax.intervals import Outputs, at_levels, in_units, ordered, widened
 from cora_jax.outliers import without_wild
 
 _ROWS = 64
@@ -61,9 +61,10 @@ class CovariateExamples:
             forecast[rows] = predict(model, self.inputs(model, rows, donors))
         return ordered(forecast + shrinkage * (self.encoding.forecast - forecast))
 
-    def in_units(self, outputs: Outputs) -> Outputs:
-        """In the data's units."""
-        return in_units(outputs, self.encoding.loc, self.encoding.scale)
+    def published(self, outputs: Outputs, widening: float, levels: Sequence[float]) -> Outputs:
+        """Widened, in the data's units and at `levels`."""
+        own = self.backbone.levels
+        return at_levels(in_units(widened(outputs, own, widening), self.encoding.loc, self.encoding.scale), own, levels)
 
     def _values(self, rows: np.ndarray) -> np.ndarray:
         """The target over some windows' contexts and horizons, in the backbone's normalised units."""

@@ -17,7 +17,7 @@ from cora_jax.covariate.blending import BackboneBlend
 from cora_jax.covariate.examples import CovariateExamples
 from cora_jax.covariate.network import AdaptedHead, CovariateInputs, CovariateNetwork
 from cora_jax.data.windows import TableWindows
-from cora_jax.intervals import Outputs, calibrate, ordered, shrunk, trust, widened
+from cora_jax.intervals import Outputs, calibrate, ordered, shrunk, trust
 from cora_jax.training import AdapterBatch, FitReport, FitRequest, LabelledWindows, train_adapter
 
 MAX_WEIGHT = 1.5
@@ -37,7 +37,7 @@ class CovariateReport(FitReport):
         shuffled: For each covariate, the loss when every window takes it from another window.
         widening: The factor on the intervals. The losses are without it.
         uses_covariates: False if they did not clearly help, so that the network without them was kept.
-        blend: On a costly backbone. The other losses are then those of the seasonal baseline and of the network on it.
+        blend: On a costly backbone. The other losses are then those of the stand-in and of the network on it.
         shrinkage: The share of the network's correction that is withheld. The losses are with it.
     """
 
@@ -89,8 +89,8 @@ def blend(
     """Weigh a network against the backbone's `own` forecasts of some of the `held` windows. An untrained one gets 0."""
     report, windows = trained.report, held.windows[rows]
     truth, unit = windows.values(held.target)[:, windows.geometry.context :], deviations[windows.groups, None, None]
-    ours = held.in_units(widened(trained.outputs, levels, report.widening))[rows] / unit if report.step else None
-    found = BackboneBlend.fit(truth / unit[..., 0], own / unit, ours, levels)
+    ours = held.published(trained.outputs, report.widening, levels)[rows] / unit
+    found = BackboneBlend.fit(truth / unit[..., 0], own / unit, ours if report.step else None, levels)
     return trained._replace(report=replace(report, blend=found))
 
 
@@ -135,7 +135,7 @@ def train_network(
 
     counts = train_adapter(model, loss, training, validation, _augment if stepwise else lambda x, _: x, request)
     # These windows chose the step, so they flatter the adapter: a small gain on few of them is partly luck, and they
-    # are no ground for narrower intervals. A stand-in's forecast is not worth shrinking toward.
+    # are no ground for narrower intervals. A seasonal baseline is not worth shrinking toward.
     independent = len(np.unique(held.windows.horizon_steps())) / request.horizon
     start, shrinkage = crps(ordered(held.encoding.forecast)), 0.0
     if counts[0] and stepwise and held.backbone is request.backbone:

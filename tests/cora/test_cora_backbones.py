@@ -89,8 +89,9 @@ def test_on_chronos_2_it_starts_from_the_forecast_that_reads_the_covariates(tera
     np.testing.assert_allclose(cora.predict_df(history, future)[NUMBERS], own[NUMBERS].clip(0), rtol=1e-4, atol=1e-3)
 
 
-def test_a_costly_backbone_reads_few_windows_and_is_blended(tmp_path, capsys):
-    backbone, read = load_backbone(TINY / "tiny_chronos2"), []
+@pytest.mark.parametrize(("source", "has_stand_in"), [(TINY / "tiny_chronos2", True), ("mini-2", False)])
+def test_a_costly_backbone_reads_few_windows_and_is_blended(source, has_stand_in, tmp_path, capsys):
+    backbone, read = load_backbone(source), []
     forecast = backbone.forecast
     backbone.forecast = lambda rows, *others: read.append(len(rows)) or forecast(rows, *others)
     options = {"target": "sales", "prediction_length": HORIZON, "context_length": 48, **ROLES}
@@ -99,14 +100,17 @@ def test_a_costly_backbone_reads_few_windows_and_is_blended(tmp_path, capsys):
     assert read == [16] and report.training_windows > 500 and "beside the backbone" in capsys.readouterr().err
     scores = cora.backtest(TABLE).overall.set_index("model")["mse"]
     assert scores["cora"] < 0.3 * TABLE["sales"].var() < scores["backbone"]
+    fitted = cora.predict_df(HISTORY, FUTURE)["mean"]
 
     def forecasts(weight):
         reports = (dataclasses.replace(report, blend=dataclasses.replace(report.blend, weight=weight)),)
         cora.adapter.metadata = dataclasses.replace(cora.adapter.metadata, reports=reports)
-        cora.save_pretrained(tmp_path / str(weight))
-        return CoraPipeline.from_pretrained(tmp_path / str(weight)).predict_df(HISTORY, FUTURE)["mean"]
+        cora.save_pretrained(folder := tmp_path / str(len(list(tmp_path.iterdir()))))
+        return CoraPipeline.from_pretrained(folder).predict_df(HISTORY, FUTURE)["mean"]
 
     np.testing.assert_allclose(forecasts(0.25), 0.75 * forecasts(0.0) + 0.25 * forecasts(1.0))
+    np.testing.assert_array_equal(forecasts(report.blend.weight), fitted)
+    assert (tmp_path / "0" / "stand_in").is_dir() == has_stand_in
 
 
 @pytest.mark.parametrize(("noise", "weight"), [((1, 1), 0.5), ((1, 2), 0.2), ((0, 1), 0)])
