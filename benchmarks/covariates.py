@@ -4,6 +4,7 @@ python benchmarks/covariates.py --data DATA [--only GROUP ...] [--backbones NAME
 """
 
 import dataclasses
+import functools
 import hashlib
 import tempfile
 import time
@@ -18,6 +19,7 @@ from covariates_tables import PAGE, tables
 from pages import read_records, rewrite_page, write_records
 
 from cora_jax import CoraPipeline, EncoderConfig, FitConfig
+from cora_jax.covariate import adapter
 
 RESULTS = Path(__file__).parent / "covariates.json"
 IMAGE_SIZE = 64
@@ -29,6 +31,7 @@ def run(experiment: Experiment, data: Path, scratch: Path) -> dict:
     frame, train, test, keywords = load(experiment, data, scratch)
     limits = {name: value for name in ("max_windows", "teraflops") if (value := getattr(experiment, name))}
     horizon = keywords["prediction_length"]
+    adapter.load_backbone = functools.partial(cached_backbone, cache=scratch)  # for a costly backbone's stand-in
     cora = CoraPipeline.fit(
         frame[:test],
         cached_backbone(experiment.backbone, scratch),
@@ -54,6 +57,7 @@ def run(experiment: Experiment, data: Path, scratch: Path) -> dict:
     return {
         "experiment": dataclasses.asdict(experiment),
         "weights": cora.backbone.fingerprint[:12],
+        "stand_in": cora.adapter.stand_in and cora.adapter.stand_in.fingerprint[:12],
         "data": hashlib.sha256(frame["OT"].to_numpy().tobytes()).hexdigest()[:12],
         "windows": len(cutoffs),
         "scores": scores,

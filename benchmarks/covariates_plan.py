@@ -40,7 +40,7 @@ class Experiment:
 def on_epf(backbone: str, timing: Literal["past", "future"], stride: int) -> list[Experiment]:
     """A costly backbone gets a context of 2,048 and a small budget, which for Chronos-2 is 32 windows."""
     limits: dict[str, Any] = {"context": 2048, "teraflops": 2.825} if backbone in COSTLY else {}
-    limits |= {"max_windows": 4096} if backbone == BOLT else {}
+    limits |= {"max_windows": 3072} if backbone == BOLT else {}
     return [Experiment(market, timing, backbone=backbone, stride=stride, **limits) for market in MARKETS]
 
 
@@ -50,7 +50,7 @@ _OTHER = {"bikes": (25, 168), "ETTh1": (25, 168), **dict.fromkeys(TIME_MMD, (1, 
 GROUPS = {
     "future": [experiment for row in FUTURE for experiment in row],
     "past": [experiment for row in PAST for experiment in row],
-    "ablations": [Experiment("DE", adapter=name, stride=25, context=168) for name in ABLATIONS],
+    "ablations": [Experiment("DE", adapter=name, context=168, max_windows=2048) for name in ABLATIONS],
     "other": [
         Experiment(name, "future" if name == "bikes" else "past", adapter, stride=stride, context=context)
         for name, (stride, context) in _OTHER.items()

@@ -38,9 +38,11 @@ def markets(records: Records, plans: Sequence[list[Experiment]]) -> str:
         labels = f"{name}, {records[experiments[0]]['windows']}", f"with CoRA, {errors[1] / errors[0] - 1:+.1%}"
         for label, model in zip(labels, ("backbone", "cora"), strict=True):
             each = [figure(records, [experiment], model) for experiment in experiments]
-            lines.append([label, *each, *(figure(records, experiments, model, metric) for metric in METRICS.values())])
+            lines.append(
+                [label, *each, *(figure(records, experiments, model, metric) for metric in ("mse", "crps", "coverage"))]
+            )
     parts = (
-        markdown(["Backbone, windows", *MARKETS, "Mean", *list(METRICS)[1:]], lines),
+        markdown(["Backbone, windows", *MARKETS, "Mean", "CRPS", "80% covers"], lines),
         f"Not measured: {', '.join(absent)}." * bool(absent),
     )
     return "\n\n".join(filter(None, parts))
