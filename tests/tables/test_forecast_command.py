@@ -47,7 +47,8 @@ def test_files_are_written_and_nothing_is_printed(forecast):
     status, out, _ = forecast("shops.csv", "--output", "out.csv", "--plot", "plot.png", "--explain", "why.png")
     assert (status, out) == (0, "")
     assert Path("out.csv").read_text().splitlines()[1].startswith("2024-01-15,Sales,")
-    assert Image.open("plot.png").format == Image.open("why.png").format == "PNG"
+    with Image.open("plot.png") as plot, Image.open("why.png") as why:
+        assert plot.format == why.format == "PNG"
 
 
 def test_compute_settings_reach_the_model(forecast, tiny_model, monkeypatch):
