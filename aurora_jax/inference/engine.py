@@ -55,7 +55,7 @@ class Compute(Settings):
     @property
     def matmul_precision(self) -> str:
         """The precision in force."""
-        return self.precision or jax.config.jax_default_matmul_precision or "high"
+        return self.precision or jax.default_matmul_precision.value or "high"
 
 
 class Program(NamedTuple):
