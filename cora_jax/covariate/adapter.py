@@ -168,7 +168,7 @@ class CovariateAdapter(Adapter):
                 forecast = examples.predict(AdaptedHead(self.networks[target], head), report.shrinkage)
                 outputs[rows] = examples.published(forecast, report.widening, backbone.levels)
                 if report.blend:
-                    own_outputs = alone(series[rows], cutoffs[rows])
+                    own_outputs = alone(series[rows], cutoffs[rows]) if report.blend.weight < 1 else outputs[rows]
                     outputs[rows] = report.blend.apply(own_outputs, outputs[rows], backbone.levels)
             return outputs
 
