@@ -10,8 +10,10 @@ import pandas as pd
 
 from aurora_jax.errors import AuroraError, UncombinedRowsError
 from aurora_jax.tables.cells import (
+    InvalidCellsError,
     Names,
     blank_rows,
+    describe_cell,
     find_columns,
     is_blank,
     is_missing,
@@ -86,7 +88,7 @@ def assign_roles(
 ) -> tuple[pd.DataFrame, Times | None, Columns]:
     """The rows that hold data, their times, and what each column is for. `events` is as in `infer_ids`.
 
-    A value without a time or an id is an error, unless there is `skipped`, which then gets its id and the reason.
+    A value without an id or a readable time is an error, unless there is `skipped`, which gets its id and the reason.
     """
     every = means_every_column(frame, target)
     ids, texts = find_columns(frame, id_column), find_columns(frame, text)
@@ -99,12 +101,9 @@ def assign_roles(
     times, dropped = None, None
     if parts:
         cells = time_cells(frame, parts)
-        undated = is_missing(cells)
-        if undated.all():
-            raise AuroraError(f"The time column {cells.name!r} is empty.")
+        times, undated, problems = _readable_times(cells, dayfirst, skip=skipped is not None)
         if undated.any():
-            dropped, frame, cells = frame[undated], frame[~undated], cells[~undated]
-        times = read_times(cells, dayfirst)
+            dropped, frame = frame[undated], frame[~undated]
     free = [name for name in frame.columns if name not in roles]
     if id_column is None:
         ids = infer_ids(frame if parts else frame[~blank_rows(frame)], free, times.utc if times else None, events)
@@ -117,18 +116,41 @@ def assign_roles(
         skipped[""] = f"Row {frame.index[nameless.argmax()]} has no id."
         frame, times = frame[~nameless], times and times.take(np.flatnonzero(~nameless))
     if dropped is not None:
-        lost = dropped[~np.all([is_missing(dropped[name]) for name in targets], axis=0)]
-        for (row, *key), blank in zip(lost[list(ids)].itertuples(name=None), _without_id(lost, ids), strict=True):
-            owner = "" if blank else id_text(tuple(key))
+        valued = ~np.all([is_missing(dropped[name]) for name in targets], axis=0)
+        lost, places = dropped[list(ids)][valued], np.flatnonzero(undated)[valued]
+        for (row, *key), blank, place in zip(lost.itertuples(name=None), _without_id(lost, ids), places, strict=True):
+            if (owner := "" if blank else id_text(tuple(key))) in (skipped or ()):
+                continue
             reason = f"Row {row}{f' of series {owner!r}' * bool(ids)} has a value but no time in {cells.name!r}."
+            if place in problems:
+                reason = f"{describe_cell(cells.iloc[[place]], [True])} {problems[place]}."
             if skipped is None or not ids:
                 raise AuroraError(reason)
-            skipped.setdefault(owner, reason)
+            skipped[owner] = reason
     name = parts[0] if len(parts) == 1 else "timestamp" if parts else "step"
     if clash := [column for column in (*ids, name) if column in _RESULT_NAMES or (column == name and name in ids)]:
         raise AuroraError(f"Rename the column {clash[0]!r}: the forecast has a column of that name.")
     unused = tuple(column for column in free if column not in targets)
     return frame, times, Columns(name, parts, ids, targets, texts[0] if texts else None, unused)
+
+
+def _readable_times(cells: pd.Series, dayfirst: bool | None, *, skip: bool) -> tuple[Times, np.ndarray, dict[int, str]]:
+    """The times of the rows that have one, which rows do not, and what is wrong with each that is not empty.
+
+    An unreadable time is an error without `skip`. So it is if most are, since the fault is then the whole column's.
+    """
+    undated, problems = is_missing(cells).copy(), dict[int, str]()
+    if undated.all():
+        raise AuroraError(f"The time column {cells.name!r} is empty.")
+    while True:
+        try:
+            return read_times(cells[~undated] if undated.any() else cells, dayfirst), undated, problems
+        except InvalidCellsError as error:
+            rows = np.flatnonzero(~undated)[error.where]
+            if not skip or len(problems) + len(rows) > np.count_nonzero(~error.where):
+                raise
+            undated[rows] = True
+            problems |= dict.fromkeys(rows.tolist(), error.problem)
 
 
 def _without_id(frame: pd.DataFrame, ids: Sequence[Hashable]) -> np.ndarray:

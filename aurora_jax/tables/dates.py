@@ -12,7 +12,17 @@ import pandas as pd
 from aurora_jax.errors import AuroraError
 from aurora_jax.tables import date_formats
 from aurora_jax.tables.calendars import DAY, SECOND
-from aurora_jax.tables.cells import TEXT, as_text, describe_cell, first_rows, holds_text, require, sample, words
+from aurora_jax.tables.cells import (
+    TEXT,
+    InvalidCellsError,
+    as_text,
+    describe_cell,
+    first_rows,
+    holds_text,
+    require,
+    sample,
+    words,
+)
 from aurora_jax.tables.clock import Clock, Times
 from aurora_jax.tables.frequency import infer_calendar
 from aurora_jax.tables.numbers import is_numeric, read_numbers
@@ -68,7 +78,11 @@ def read_times(column: pd.Series, dayfirst: bool | None = None) -> Times:
     if re.fullmatch(r"(?i)(?=.*fy).*q ?[1-4].*", distinct[0]):
         logger.warning("Fiscal quarters are dated as if the year began in January: Q1 FY24 is 2024-01-01.")
     numeric = is_numeric(cells) and not holds_dates(cells)
-    return (_from_numbers(cells) if numeric else _from_text(cells, dayfirst)).take(codes)
+    try:
+        return (_from_numbers(cells) if numeric else _from_text(cells, dayfirst)).take(codes)
+    except InvalidCellsError as error:
+        error.where = error.where[codes]
+        raise
 
 
 def _fiscal_years(cells: pd.Series) -> np.ndarray | None:
@@ -206,7 +220,9 @@ def _refuse_misleading(cells: pd.Series, dates: list[str]) -> None:
     short = [re.fullmatch(r"([0-2]\d|3[01])?\W?([^\W\d]{3,})\W*([0-2]\d|3[01])?", date) for date in dates[:400]]
     months = [match[2] for match in short if match and not (match[1] and match[3])]
     if len(months) == len(short) and 2 * sum(one == other for one, other in itertools.pairwise(months)) >= len(months):
-        require(cells, np.zeros(1, bool), "could be a day without its year. Write the year in full, as in 2024-01-31")
+        raise AuroraError(
+            f"{describe_cell(cells, [True])} could be a day without its year. Write the year in full, as in 2024-01-31."
+        )
 
     converted = [date for date in dates if re.fullmatch(r"\d{4}-\d\d-\d\d", date)]
     left = [match for date in dates if (match := re.fullmatch(r"(\d\d?)\D(\d\d?)\D\d+", date))]

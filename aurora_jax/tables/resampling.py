@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 from collections.abc import Hashable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,16 @@ logger = logging.getLogger(__name__)
 Resample = Literal["sum", "mean", "count"] | None
 _ENOUGH_READINGS = 0.8
 _MOST_OUTSIDE = 0.05  # A series that starts or stops within a step would seem to jump there.
+_SHORTEST_DAY = DAY - HOUR
+
+
+class _Readings(NamedTuple):
+    """Rows in order of id and time: the number of each on its calendar, its slot in the result, and its value."""
+
+    calendar: Calendar
+    numbers: np.ndarray
+    slots: np.ndarray
+    values: np.ndarray
 
 
 def resample_rows(
@@ -60,9 +70,9 @@ def resample_rows(
             blank_missing_codes(cells, starts, frame[name])
         values = combine(cells, slots, len(owners), "mean" if how == "mean" else "sum")
         if readings and how == "sum":
-            known = ~np.isnan(cells)
             due = _next_reading(readings, edges)[np.stack([slot_steps, slot_steps + 1])]
-            _blank_short_totals(values, due, _next_reading(readings, times)[known], slots[known], owners, name)
+            numbers = readings.nearest(times.ticks(readings))
+            _mend_totals(values, due, owners, _Readings(readings, numbers, slots, cells), name)
         result[name] = np.where(events & empty, 0, values)
     if columns.text is not None:
         notes = as_text(frame[columns.text]).set_axis(slots)[~is_missing(frame[columns.text])]
@@ -142,10 +152,13 @@ def _next_reading(readings: Calendar, times: Times) -> np.ndarray:
     return nearest + (readings.at(nearest) < times.ticks(readings))
 
 
-def _blank_short_totals(
-    totals: np.ndarray, due: np.ndarray, numbers: np.ndarray, slots: np.ndarray, owners: np.ndarray, name: Hashable
-) -> None:
-    """Set to NaN the totals that lack too many readings. Slot `s` should have those from `due[0, s]` to `due[1, s]`."""
+def _mend_totals(totals: np.ndarray, due: np.ndarray, owners: np.ndarray, rows: _Readings, name: Hashable) -> None:
+    """Complete the totals that lack a few readings, and set to NaN those that lack many.
+
+    Slot `s` should have the readings from `due[0, s]` to `due[1, s]`.
+    """
+    known = ~np.isnan(rows.values)
+    numbers, slots = rows.numbers[known], rows.slots[known]
     begins, ends = pd.Series(numbers).groupby(owners[slots]).agg(["min", "max"]).reindex(owners).to_numpy().T
     outside = np.maximum(begins - due[0], 0) + np.maximum(due[1] - 1 - ends, 0)
     counts, expected = np.bincount(slots, minlength=len(owners)), due[1] - due[0]
@@ -153,5 +166,23 @@ def _blank_short_totals(
     totals[short] = np.nan
     if short.any():
         logger.warning("Totals of %r that lack too many of their readings are missing (%s).", name, short.sum())
-    if count := np.count_nonzero(~np.isnan(totals) & (counts < expected)):
-        logger.warning("Totals of %r lack a few of their readings, and so run low (%s).", name, count)
+    if not len(lacking := np.flatnonzero(~np.isnan(totals) & (counts < expected))):
+        return
+
+    # Every reading that is due in those slots. Keys put all ids' readings on one ascending line.
+    slots, sizes = np.repeat(lacking, expected[lacking]), expected[lacking]
+    wanted = np.arange(len(slots)) + np.repeat(due[0, lacking] - np.cumsum(sizes) + sizes, sizes)
+    origin = owners * (np.ptp(due) + 1) - due.min()
+    keys, nearest = origin[rows.slots] + rows.numbers, wanted.clip(begins[slots], ends[slots]).astype(np.int64)
+    after = np.searchsorted(keys, origin[slots] + nearest)
+    has_row = rows.numbers[after] == nearest
+    # Among daily or finer readings, whole days without rows are holidays, with nothing to count.
+    pause = rows.calendar.at(rows.numbers[after]) - rows.calendar.at(rows.numbers[after - 1] + 1)
+    closed = ~has_row & (pause >= _SHORTEST_DAY) & (np.diff(rows.calendar.cycle).min() <= DAY)
+    missing = ~closed & ~(has_row & known[after] & (nearest == wanted))
+    estimates = np.interp((origin[slots] + nearest)[missing], keys[known], rows.values[known])
+    np.add.at(totals, slots[missing], estimates)
+    if missing.any():
+        logger.warning("Totals of %r include missing readings, interpolated (%s).", name, f"{missing.sum():,}")
+    if closed.any():
+        logger.warning("Whole days without rows count as 0 in totals of %r (%s).", name, len(np.unique(slots[closed])))

@@ -46,6 +46,26 @@ def test_a_fault_is_an_error_by_default_and_if_no_series_is_left(frame, cause):
         to_series(frame, id_column="item_id", skip_invalid=True)
 
 
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%Y%m%d"])
+def test_an_unreadable_date_costs_only_its_series(spelling):
+    wrong = {"leap": pd.Timestamp("2023-02-28").strftime(spelling).replace("28", "30"), "word": "soon"}
+    df = pd.concat([series("leap"), GOOD, series("word")], ignore_index=True)
+    df["timestamp"] = df["timestamp"].dt.strftime(spelling)
+    df.loc[[3, 70], "timestamp"] = list(wrong.values())
+    with pytest.raises(AuroraError, match=r"in row (3|70) "):
+        to_series(df)
+    result = to_series(df, skip_invalid=True).forecast(SeasonalNaive(), 7)
+    assert result.values.tolist() == to_series(GOOD).forecast(SeasonalNaive(), 7).values.tolist()
+    assert result.attrs["skipped"].keys() == wrong.keys()
+    assert all(repr(cell) in result.attrs["skipped"][name] for name, cell in wrong.items())
+
+
+def test_a_column_of_mostly_unreadable_dates_is_an_error_all_the_same():
+    df = pd.concat([series("a", times=DAYS.strftime("%Y-%m-%d")), GOOD.assign(item_id="b", timestamp="soon")])
+    with pytest.raises(AuroraError, match="'soon' in row 0"):
+        to_series(df, skip_invalid=True)
+
+
 def test_large_ids_that_a_missing_one_has_made_floats_are_not_merged():
     df = pd.concat([series(2**60 + 1), series(2**60 + 2, times=DAYS + pd.Timedelta(days=20)), series(np.nan)])
     with pytest.raises(AuroraError, match="too large to be told apart"):

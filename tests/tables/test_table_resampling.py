@@ -92,12 +92,37 @@ def test_an_outage_of_a_meter_is_missing_and_not_zero(tmp_path):
     np.testing.assert_array_equal(series.values, [24, 24, np.nan, np.nan, 24, 24, np.nan, 24, 24, 24])
 
 
-def test_a_short_last_total_is_missing_and_a_short_inner_one_is_reported(caplog):
+def test_a_short_last_total_is_missing_and_a_short_inner_one_is_completed(caplog):
     days = readings(end="2023-12-31", freq="D").clip(upper=1)
     days["2023-03-05"] = days["2023-12-26":] = np.nan
     (series,) = to_series(days, freq="MS", resample="sum")
-    np.testing.assert_array_equal(series.values, [31, 28, 30, 30, 31, 30, 31, 31, 30, 31, 30, np.nan])
-    assert "and so run low (1)" in caplog.text
+    np.testing.assert_array_equal(series.values, [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, np.nan])
+    assert "missing readings, interpolated (1)" in caplog.text
+
+
+@pytest.mark.parametrize("jitter", [0, 20])
+@pytest.mark.parametrize("lose", [pd.DataFrame.drop, lambda table, rows: table.assign(kwh=table["kwh"].drop(rows))])
+def test_meters_that_lose_readings_keep_their_totals(lose, jitter):
+    rng, hours = np.random.default_rng(0), pd.date_range("2023-01-01 00:30", periods=24 * 30, freq="h")
+    shape = 2 + np.sin(np.arange(len(hours)) * np.pi / 12)
+    meters = [pd.DataFrame({"id": id_, "time": hours, "kwh": size * shape}) for id_, size in (("a", 1), ("b", 100))]
+    table = pd.concat(meters, ignore_index=True)
+    table["time"] += pd.to_timedelta(rng.integers(-jitter, jitter + 1, len(table)), "s")
+    lost = [row for day in range(1, 59) for row in 24 * day + 1 + rng.choice(22, 3, replace=False)]
+    small, large = to_series(lose(table, [*lost, 1439]), freq="D", resample="sum")
+    np.testing.assert_allclose([small.values, large.values / 100], 48, rtol=0.01)
+
+
+def test_a_month_without_a_row_is_no_holiday():
+    months = pd.Series(1.0, pd.date_range("2020-01-01", periods=48, freq="MS"), name="rain")
+    assert to_series(months.drop(months.index[17]), freq="YS", resample="sum")[0].values.tolist() == [12] * 4
+
+
+def test_a_day_without_hourly_rows_is_a_holiday(caplog):
+    hours = pd.Series(1.0, pd.date_range("2023-01-02", periods=24 * 28, freq="h"), name="visits")
+    (series,) = to_series(hours.drop(hours["2023-01-11":"2023-01-11"].index), freq="W", resample="sum")
+    assert series.values.tolist() == [168, 144, 168, 168]
+    assert "Whole days without rows count as 0" in caplog.text
 
 
 def test_holidays_do_not_blank_the_last_total():
