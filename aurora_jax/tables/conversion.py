@@ -100,10 +100,8 @@ def to_series(
     frame, times, columns = assign_roles(
         frame, timestamp_column, id_column, target, text_column, dayfirst, bool(resample), skipped
     )
-    if resample:
-        if times is None:
-            raise AuroraError("--resample needs a time column. Name it with --time (timestamp_column= in Python).")
-        frame, times = resample_rows(frame, times, columns, freq, resample, decimal)
+    if resample and times is None:
+        raise AuroraError("--resample needs a time column. Name it with --time (timestamp_column= in Python).")
     groups, first_rows, names = group_rows(frame, columns.ids)
     warn_of_lookalikes(names)
     if times is None:
@@ -115,7 +113,13 @@ def to_series(
         try:
             for group in [group for group, name in enumerate(names) if name in skipped] if skipped else ():
                 faults.add(group, AuroraError(skipped[names[group]]))
+            for name in columns.targets if resample and skip_invalid else ():
+                for group, row in _first_in_each(groups, np.isinf(_read_cells(frame, name, groups, decimal, faults))):
+                    faults.add(group, AuroraError(f"{describe_cell(frame[name].iloc[[row]], [True])} is infinite."))
             faults.check()
+            if resample:
+                frame, times = resample_rows(frame, times, columns, freq, resample, decimal, skipped)
+                (groups, first_rows, names), resample = group_rows(frame, columns.ids), None
             grid, slots, values = _regular(frame, groups, times, names, columns, freq, decimal, repeats, faults)
             break
         except FaultySeries:
@@ -178,12 +182,7 @@ def _regular(
             )
             faults.add(groups[one], error)
 
-        try:
-            cells = read_numbers(frame, name, decimal)
-        except InvalidCellsError as error:
-            for group, row in _first_in_each(groups, error.where):
-                faults.add(group, AuroraError(f"{describe_cell(frame[name].iloc[[row]], [True])} {error.problem}."))
-            raise FaultySeries from error
+        cells = _read_cells(frame, name, groups, decimal, faults)
         for group, row in _first_in_each(groups, np.isinf(cells)):
             faults.add(
                 group, AuroraError(f"{series(group)} is infinite at {times.show(row)} (row {frame.index[row]}).")
@@ -209,6 +208,18 @@ def _regular(
     for one in values:
         one.flags.writeable = False
     return grid, slots, values
+
+
+def _read_cells(
+    frame: pd.DataFrame, name: Hashable, groups: np.ndarray, decimal: str | None, faults: Faults
+) -> np.ndarray:
+    """A column's numbers. A cell that is none is its series' fault."""
+    try:
+        return read_numbers(frame, name, decimal)
+    except InvalidCellsError as error:
+        for group, row in _first_in_each(groups, error.where):
+            faults.add(group, AuroraError(f"{describe_cell(frame[name].iloc[[row]], [True])} {error.problem}."))
+        raise FaultySeries from error
 
 
 def _first_in_each(groups: np.ndarray, where: np.ndarray) -> list[tuple[int, int]]:

@@ -2,44 +2,41 @@
 
 import dataclasses
 import logging
-from collections.abc import Hashable
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from aurora_jax.errors import AuroraError
-from aurora_jax.tables.calendars import DAY, HOUR, Calendar
+from aurora_jax.tables.calendars import DAY, HOUR
 from aurora_jax.tables.cells import as_text, is_missing, listing, require
 from aurora_jax.tables.clock import Times
 from aurora_jax.tables.columns import Columns
-from aurora_jax.tables.frequency import infer_calendar, numeric_step, parse_frequency
+from aurora_jax.tables.frequency import numeric_step, parse_frequency
 from aurora_jax.tables.grid import MAX_GAP_STEPS, check_filling, check_gaps
 from aurora_jax.tables.ids import group_rows
 from aurora_jax.tables.numbers import read_numbers
-from aurora_jax.tables.values import blank_missing_codes, combine
+from aurora_jax.tables.readings import calendar_of_readings, mend_sums, next_reading
+from aurora_jax.tables.values import blank_missing_codes, combine, omits_zeros
 
 logger = logging.getLogger(__name__)
 
 Resample = Literal["sum", "mean", "count"] | None
-_ENOUGH_READINGS = 0.8
-_MOST_OUTSIDE = 0.05  # A series that starts or stops within a step would seem to jump there.
-_SHORTEST_DAY = DAY - HOUR
-
-
-class _Readings(NamedTuple):
-    """Rows in order of id and time: the number of each on its calendar, its slot in the result, and its value."""
-
-    calendar: Calendar
-    numbers: np.ndarray
-    slots: np.ndarray
-    values: np.ndarray
 
 
 def resample_rows(
-    frame: pd.DataFrame, times: Times, columns: Columns, freq: object, how: str, decimal: str | None
+    frame: pd.DataFrame,
+    times: Times,
+    columns: Columns,
+    freq: object,
+    how: str,
+    decimal: str | None,
+    skipped: dict[str, str],
 ) -> tuple[pd.DataFrame, Times]:
-    """The ids, targets and text with a row for each id and step of `freq`, and the times of those rows."""
+    """The ids, targets and text with a row for each id and step of `freq`, and the times of those rows.
+
+    An id that has no whole step is added to `skipped`.
+    """
     steps, edges, labels = _bins(freq, times)
     groups, _, names = group_rows(frame, columns.ids)
     rows = np.lexsort((times.utc, groups))
@@ -48,8 +45,8 @@ def resample_rows(
     frame, times, steps, (groups, ids) = frame.iloc[rows], times.take(rows), steps[rows], pd.factorize(groups[rows])
     starts = np.searchsorted(groups, np.arange(len(ids) + 1))
 
-    readings = None if how == "count" else _calendar_of_readings(times, groups)
-    if readings and np.diff(_next_reading(readings, edges)).max() <= 1:  # Nothing adds up, so the sum asks for zeros.
+    readings = None if how == "count" else calendar_of_readings(times, groups)
+    if readings and np.diff(next_reading(readings, edges)).max() <= 1:  # Nothing adds up, so the sum asks for zeros.
         readings = None
     events = how != "mean" and readings is None
     first = np.minimum.reduceat(steps, starts[:-1])
@@ -69,10 +66,12 @@ def resample_rows(
         if not events:
             blank_missing_codes(cells, starts, frame[name])
         values = combine(cells, slots, len(owners), "mean" if how == "mean" else "sum")
-        if readings and how == "sum":
-            due = _next_reading(readings, edges)[np.stack([slot_steps, slot_steps + 1])]
-            numbers = readings.nearest(times.ticks(readings))
-            _mend_totals(values, due, owners, _Readings(readings, numbers, slots, cells), name)
+        if readings and how == "sum" and omits_zeros(cells, name):
+            values[empty] = 0
+        elif readings and how == "sum":
+            due = next_reading(readings, edges)[np.stack([slot_steps, slot_steps + 1])]
+            own = pd.DataFrame({"number": readings.nearest(times.ticks(readings)), "value": cells, "slot": slots})
+            mend_sums(values, due, owners, own, readings, name)
         result[name] = np.where(events & empty, 0, values)
     if columns.text is not None:
         notes = as_text(frame[columns.text]).set_axis(slots)[~is_missing(frame[columns.text])]
@@ -81,8 +80,9 @@ def resample_rows(
     valued = np.unique(owners[result[list(columns.targets)].notna().any(axis=1)])
     if not len(valued):
         raise AuroraError("The table has no whole step with values. Give a finer --freq (freq= in Python).")
-    if len(lost := np.setdiff1d(np.arange(len(names)), ids[valued])):
-        logger.warning("There is no whole step with values of %s, and so no forecast.", listing(names[n] for n in lost))
+    if lost := [names[group] for group in np.setdiff1d(np.arange(len(names)), ids[valued])]:
+        logger.warning("There is no whole step with values of %s, and so no forecast.", listing(lost))
+        skipped |= {name: f"Series {name!r} has no whole step with values." for name in lost}
     kept = np.isin(owners, valued)
     return result[kept], labels.take(slot_steps[kept])
 
@@ -134,55 +134,3 @@ def _in_whole_steps(steps: np.ndarray, edges: Times, times: Times) -> np.ndarray
     if not keep.any():
         raise AuroraError("The table covers no whole step. Give a finer --freq (freq= in Python).")
     return keep
-
-
-def _calendar_of_readings(times: Times, groups: np.ndarray) -> Calendar | None:
-    """The calendar on which the rows come one at a time, or None if they are events, which come at any time."""
-    longest = times.take(groups == np.bincount(groups).argmax())
-    longest = longest.take(np.unique(longest.utc, return_index=True)[1])
-    if (calendar := infer_calendar(longest.utc, longest.wall)) is None:
-        return None
-    regular = np.diff(calendar.nearest(times.ticks(calendar)))[np.diff(groups) == 0] == 1
-    return calendar if regular.mean() >= _ENOUGH_READINGS else None
-
-
-def _next_reading(readings: Calendar, times: Times) -> np.ndarray:
-    """The number of the first reading that is due at or after each time."""
-    nearest = readings.nearest(times.ticks(readings))
-    return nearest + (readings.at(nearest) < times.ticks(readings))
-
-
-def _mend_totals(totals: np.ndarray, due: np.ndarray, owners: np.ndarray, rows: _Readings, name: Hashable) -> None:
-    """Complete the totals that lack a few readings, and set to NaN those that lack many.
-
-    Slot `s` should have the readings from `due[0, s]` to `due[1, s]`.
-    """
-    known = ~np.isnan(rows.values)
-    numbers, slots = rows.numbers[known], rows.slots[known]
-    begins, ends = pd.Series(numbers).groupby(owners[slots]).agg(["min", "max"]).reindex(owners).to_numpy().T
-    outside = np.maximum(begins - due[0], 0) + np.maximum(due[1] - 1 - ends, 0)
-    counts, expected = np.bincount(slots, minlength=len(owners)), due[1] - due[0]
-    short = (counts > 0) & ((counts < _ENOUGH_READINGS * expected) | (outside > _MOST_OUTSIDE * expected))
-    totals[short] = np.nan
-    if short.any():
-        logger.warning("Totals of %r that lack too many of their readings are missing (%s).", name, short.sum())
-    if not len(lacking := np.flatnonzero(~np.isnan(totals) & (counts < expected))):
-        return
-
-    # Every reading that is due in those slots. Keys put all ids' readings on one ascending line.
-    slots, sizes = np.repeat(lacking, expected[lacking]), expected[lacking]
-    wanted = np.arange(len(slots)) + np.repeat(due[0, lacking] - np.cumsum(sizes) + sizes, sizes)
-    origin = owners * (np.ptp(due) + 1) - due.min()
-    keys, nearest = origin[rows.slots] + rows.numbers, wanted.clip(begins[slots], ends[slots]).astype(np.int64)
-    after = np.searchsorted(keys, origin[slots] + nearest)
-    has_row = rows.numbers[after] == nearest
-    # Among daily or finer readings, whole days without rows are holidays, with nothing to count.
-    pause = rows.calendar.at(rows.numbers[after]) - rows.calendar.at(rows.numbers[after - 1] + 1)
-    closed = ~has_row & (pause >= _SHORTEST_DAY) & (np.diff(rows.calendar.cycle).min() <= DAY)
-    missing = ~closed & ~(has_row & known[after] & (nearest == wanted))
-    estimates = np.interp((origin[slots] + nearest)[missing], keys[known], rows.values[known])
-    np.add.at(totals, slots[missing], estimates)
-    if missing.any():
-        logger.warning("Totals of %r include missing readings, interpolated (%s).", name, f"{missing.sum():,}")
-    if closed.any():
-        logger.warning("Whole days without rows count as 0 in totals of %r (%s).", name, len(np.unique(slots[closed])))

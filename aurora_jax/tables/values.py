@@ -22,6 +22,7 @@ Repeats = Literal["mean", "sum"] | None
 _MISSING_CODES = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0)
 _SALES_WORDS = {"sales", "sold", "units", "quantity", "qty", "orders", "revenue", "turnover", "purchases", "bookings"}
 _STATE_WORDS = {"price", "stock", "inventory", "rank", "rating", "score", "rate", "average", "avg", "per", "share"}
+_ONES = 0.1  # Counts that are 1 this often would also be 0.
 # One zone for each of the usual rules of daylight saving.
 _ZONES = "Europe/London Europe/Berlin Europe/Athens America/New_York America/Santiago Australia/Sydney Pacific/Auckland"
 
@@ -98,6 +99,17 @@ def repeated_hour(groups: np.ndarray, times: Times, slots: np.ndarray, grid: Gri
     return pairs
 
 
+def is_sales_name(name: object) -> bool:
+    """Whether a column is named as sales, and not as their price or rate."""
+    return bool(words(name) & _SALES_WORDS) and not words(name) & _STATE_WORDS
+
+
+def omits_zeros(cells: np.ndarray, name: object) -> bool:
+    """Whether these are small counts with no blank and no 0, although they are often 1."""
+    counts = (np.floor(cells) == cells).all() and cells.min() == 1 < cells.max()
+    return bool(counts and np.mean(cells == 1) >= _ONES and not words(name) & _STATE_WORDS)
+
+
 def fill_steps_without_sales(values: np.ndarray, slots: np.ndarray, grid: Grid, name: object) -> np.ndarray:
     """Set to 0 the steps that have no row, in each series that lists only the steps in which something was sold.
 
@@ -114,8 +126,8 @@ def fill_steps_without_sales(values: np.ndarray, slots: np.ndarray, grid: Grid, 
     changes = np.abs(np.diff(pd.Series(values).ffill(), prepend=np.nan))
     changes[starts] = 0
 
-    counts = (total(np.floor(values) < values) == 0) & (total(values == 1) >= 0.1 * rows)
-    named = bool(words(name) & _SALES_WORDS) & (share >= 0.2)
+    counts = (total(np.floor(values) < values) == 0) & (total(values == 1) >= _ONES * rows)
+    named = is_sales_name(name) & (share >= 0.2)
     daily = grid.clock.dated & (grid.step(np.arange(len(starts))) >= DAY - HOUR)
     erratic = daily & (share >= 0.4) & (total(np.nan_to_num(changes)) >= 0.4 * total(np.nan_to_num(values)))
     scattered = (gaps >= 3) & (gaps >= 0.1 * np.minimum(rows, total(absent)))

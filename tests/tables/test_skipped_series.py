@@ -66,6 +66,14 @@ def test_a_column_of_mostly_unreadable_dates_is_an_error_all_the_same():
         to_series(df, skip_invalid=True)
 
 
+def test_faults_cost_only_their_series_in_a_resampled_table():
+    faulty = ["worded", "infinite", "undated", "empty"]
+    df = pd.concat([*(FAULTY[name][0] for name in faulty), GOOD], ignore_index=True)
+    table = to_series(df, freq="W", resample="sum", skip_invalid=True)
+    assert table.skipped.keys() == set(faulty)
+    assert [one.values.tolist() for one in table] == [[21, 70], [91, 728]]
+
+
 def test_large_ids_that_a_missing_one_has_made_floats_are_not_merged():
     df = pd.concat([series(2**60 + 1), series(2**60 + 2, times=DAYS + pd.Timedelta(days=20)), series(np.nan)])
     with pytest.raises(AuroraError, match="too large to be told apart"):

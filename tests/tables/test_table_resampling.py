@@ -97,7 +97,7 @@ def test_a_short_last_total_is_missing_and_a_short_inner_one_is_completed(caplog
     days["2023-03-05"] = days["2023-12-26":] = np.nan
     (series,) = to_series(days, freq="MS", resample="sum")
     np.testing.assert_array_equal(series.values, [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, np.nan])
-    assert "missing readings, interpolated (1)" in caplog.text
+    assert "estimates of missing readings (1)" in caplog.text
 
 
 @pytest.mark.parametrize("jitter", [0, 20])
@@ -118,11 +118,36 @@ def test_a_month_without_a_row_is_no_holiday():
     assert to_series(months.drop(months.index[17]), freq="YS", resample="sum")[0].values.tolist() == [12] * 4
 
 
-def test_a_day_without_hourly_rows_is_a_holiday(caplog):
-    hours = pd.Series(1.0, pd.date_range("2023-01-02", periods=24 * 28, freq="h"), name="visits")
+@pytest.mark.parametrize(("name", "week"), [("sales", 144), ("kwh", 168)])
+def test_a_day_without_rows_is_a_holiday_for_sales_and_an_outage_for_a_meter(name, week):
+    times = pd.date_range("2023-01-02", periods=24 * 28, freq="h")
+    hours = pd.Series(np.where(times.hour < 12, 0.5, 1.5), times, name=name)
     (series,) = to_series(hours.drop(hours["2023-01-11":"2023-01-11"].index), freq="W", resample="sum")
-    assert series.values.tolist() == [168, 144, 168, 168]
-    assert "Whole days without rows count as 0" in caplog.text
+    assert series.values.tolist() == [168, week, 168, 168]
+
+
+def test_counts_that_leave_out_their_zeros_add_up_as_they_are():
+    hours = pd.Series(np.random.default_rng(0).poisson(2, 24 * 56), pd.date_range("2023", periods=24 * 56, freq="h"))
+    assert_same(to_series(hours[hours > 0], freq="D", resample="sum")[0], hours.resample("D").sum())
+
+
+@pytest.mark.parametrize("name", ["sales", "visitors"])
+@pytest.mark.parametrize("blank", [False, True])
+@pytest.mark.parametrize("freq", ["D", "W"])
+def test_hours_at_which_an_id_is_always_closed_are_not_missing(freq, blank, name):
+    times = pd.date_range("2024-01-01", periods=24 * 56, freq="h")
+    times = times[(times.hour >= 9) & (times.hour < 19)]
+    closing = {"long": 19, "early": 17, "saturday": np.where(times.day_of_week == 5, 13, 19)}
+    shops = {shop: pd.Series(10.0, times).where(times.hour < hour) for shop, hour in closing.items()}
+    frame = pd.concat(shops, names=["id", "time"]).rename(name)
+    for series in to_series(frame if blank else frame.dropna(), freq=freq, resample="sum"):
+        assert_same(series, shops[series.id].resample(freq).sum())
+
+
+def test_blank_sundays_add_nothing_to_a_week():
+    days = pd.date_range("2024-01-01", periods=56)
+    (series,) = to_series(pd.Series(10.0, days).mask(days.day_of_week == 6), freq="W", resample="sum")
+    assert series.values.tolist() == [60] * 8
 
 
 def test_holidays_do_not_blank_the_last_total():
