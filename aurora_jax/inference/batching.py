@@ -61,12 +61,14 @@ class Prepared(NamedTuple):
         inputs: A tree of arrays, with a row for each request.
         loc, scale: A value is `loc + scale * x`, for a decoded output `x`. A constant context has scale 0.
         decoder: Makes the decoder, given the number of samples or 0.
+        mean: In the data's units, where it replaces the network's at every step, and NaN elsewhere.
     """
 
     inputs: Any
     loc: Float[np.ndarray, "rows *channels"]
     scale: Float[np.ndarray, "rows *channels"]
     decoder: Callable[[int], Decoder] = lambda samples: Decoder()
+    mean: Float[np.ndarray, "rows *channels"] | None = None
 
 
 class BatchLimits(NamedTuple):

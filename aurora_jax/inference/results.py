@@ -76,6 +76,9 @@ def forecast(
             values = outputs[rows, ..., :wanted, :horizon].astype(np.float64)
             values *= prepared.scale[rows, ..., None, None]
             values += prepared.loc[rows, ..., None, None]
+            if levels is not None and prepared.mean is not None:
+                mean = prepared.mean[: len(own)][rows, ..., None]
+                np.copyto(values[..., 0, :], mean, where=mean == mean)
             if floored[rows].any() and values.min() < 0:
                 np.maximum(values, np.where(floored[rows], 0, -np.inf)[..., None, None], out=values)
             if any(one.fills for one in own[rows]):

@@ -15,6 +15,7 @@ from aurora_jax.history import History
 from aurora_jax.inference.batching import MANY, BatchLimits, arrange
 from aurora_jax.inference.engine import ACCELERATOR_VALUES, Compute
 from aurora_jax.inference.results import among_samples, sort_outputs
+from aurora_jax.models.aurora.preprocessing.wild import find_wild
 
 
 @pytest.fixture(scope="module")
@@ -182,6 +183,13 @@ def test_a_wild_value_is_forecast_as_a_missing_one(forecast, place, wild):
     spoiled[place] = wild
     assert forecast(spoiled).mean(axis=0).sum() == pytest.approx(clean.mean(axis=0).sum(), rel=0.002)
     assert forecast(spoiled).std() == pytest.approx(clean.std(), rel=0.1)
+
+
+def test_a_run_of_error_codes_is_wild_and_bursts_of_flow_are_not():
+    rng, places = np.random.default_rng(0), np.isin(np.arange(300), [7, 30, 31, 32, 111, 170, 260])
+    noise = rng.normal(size=300)
+    np.testing.assert_array_equal(find_wild(np.where(places, 99_999, noise)), places)
+    assert not find_wild(noise + places * rng.uniform(1000, 2000, 300)).any()
 
 
 def test_a_nearby_horizon_compiles_nothing(forecaster, caplog):

@@ -72,6 +72,15 @@ def test_a_very_wild_value_is_a_missing_one(pipe, rng, place, value):
         assert spoiled[column].sum() == pytest.approx(missing[column].sum(), rel=tolerance)
 
 
+@pytest.mark.parametrize("places", [[30, 111, 170, 260], range(200, 210)])
+@pytest.mark.parametrize("spread", [0, 9999])
+def test_a_few_very_wild_values_are_missing_ones(pipe, rng, places, spread):
+    level, wild = rng.normal(100, 5, 399), np.isin(np.arange(399), places)
+    values = 99_999 + spread * rng.normal(size=399), np.nan
+    spoiled, missing = (forecast(pipe, np.where(wild, one, level), 28)[["mean", "0.1", "0.9"]] for one in values)
+    np.testing.assert_allclose(spoiled, missing, rtol=1e-4)
+
+
 def test_it_keeps_a_new_level_and_a_running_total(pipe, rng):
     assert forecast(pipe, np.r_[[100] * 300, [200] * 14] + rng.normal(size=314), 28)["predictions"].min() > 185
     total = rng.poisson(20, 400).cumsum()
@@ -83,10 +92,19 @@ def test_the_floor_holds_for_counts_and_gives_way_to_a_line_through_zero(pipe, r
     assert forecast(pipe, 50 - np.arange(48), 24, "MS")["0.9"].iloc[-1] < -5
 
 
-@pytest.mark.parametrize("rate", [0.05, 0.2, 0.5])
-def test_the_mean_of_intermittent_counts_is_their_rate(pipe, rng, rate):
-    counts = rng.poisson(rate, (32, 400))
-    assert pipe.predict_quantiles(counts, 28, freq="D")[1].mean() == pytest.approx(counts.mean(), rel=0.2)
+@pytest.mark.parametrize("rate", [0.02, 0.05, 0.2, 0.5])
+@pytest.mark.parametrize(("length", "tolerance"), [(400, 0.1), (120, 0.2)])
+def test_the_mean_of_intermittent_counts_is_their_rate(pipe, rng, rate, length, tolerance):
+    counts = rng.poisson(rate, (32, length))
+    assert pipe.predict_quantiles(counts, 28, freq="D")[1].mean() == pytest.approx(counts.mean(), rel=tolerance)
+
+
+def test_rare_counts_keep_their_weekday_and_their_end(pipe, rng):
+    days = np.arange(399)
+    weekly, ended = rng.poisson(0.7 * (days % 7 == 2), (16, 399)), rng.poisson(0.2 * (days < 280), (16, 399))
+    means = pipe.predict_quantiles(np.r_[weekly, ended], 28, freq="D")[1]
+    assert means[:16, 2::7].sum() > 0.8 * means[:16].sum()
+    assert means[16:].mean() < 0.05
 
 
 def test_the_paths_of_a_random_walk_are_random_walks_within_its_quantiles(pipe, rng):

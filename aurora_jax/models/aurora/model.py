@@ -25,6 +25,7 @@ from aurora_jax.models.aurora import arguments
 from aurora_jax.models.aurora.loading import folder as folders
 from aurora_jax.models.aurora.preprocessing import lengths
 from aurora_jax.models.aurora.preprocessing.collate import collate
+from aurora_jax.models.aurora.preprocessing.sparse import steady_mean
 from aurora_jax.models.aurora.preprocessing.standard import StandardBatch
 from aurora_jax.models.aurora.published import published_requests
 from aurora_jax.models.aurora.reader.effects import Effect, read_effects
@@ -188,7 +189,10 @@ class Aurora(Model):
         def decoder(samples: int) -> Decoder:
             return batch.decoder(samples, shape.future, [one.rng_seed() for one in requests] if long else None)
 
-        return Prepared(inputs, batch.loc, batch.scale, decoder)
+        mean = np.full(len(requests), np.nan)
+        for row in np.flatnonzero((batch.loc == 0) & (config.head == "quantiles")):
+            mean[row] = steady_mean(contexts[row], requests[row].patch_length)
+        return Prepared(inputs, batch.loc, batch.scale, decoder, mean)
 
     def complete(self, inputs: Inputs) -> Inputs:
         """Where patches may be long, a program of its own draws images, or the network's would depend on the length."""

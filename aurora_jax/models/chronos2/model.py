@@ -78,7 +78,7 @@ class Chronos2(Model):
         context = left_pad([one.values[row] for one in requests for row in range(rows)], length).reshape(
             -1, rows, length
         )
-        scaled, loc, scale, _ = standardise(context)
+        scaled, loc, scale, *_ = standardise(context)
         divisor = np.where(scale > 0, scale, np.where(np.isnan(context).all(axis=-1), 1, CONSTANT_SCALE))
         future = right_pad([row for one in requests for row in one.extra], shape.future * patch).reshape(*loc.shape, -1)
         future = ((future - loc[..., None]) / divisor[..., None]).clip(-_LARGEST, _LARGEST).astype(np.float32)

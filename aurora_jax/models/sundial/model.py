@@ -49,7 +49,7 @@ class Sundial(Model):
         return (shape.patches + samples) * self.config.width
 
     def prepare(self, requests: Sequence[ForecastRequest], shape: Shape) -> Prepared:
-        scaled, loc, deviation, _ = super().prepare(requests, shape)
+        scaled, loc, deviation, *_ = super().prepare(requests, shape)
         scale = deviation + np.minimum(_EXTRA_SCALE, _EXTRA_SHARE * deviation)
         shrink = deviation / np.where(scale > 0, scale, 1)
         return Prepared(scaled * shrink[:, None].astype(np.float32), loc, scale)

@@ -139,10 +139,10 @@ class StandardBatch:
         """Rows of `steps` values in float32, with zeros for their padding; their locations; and their scales."""
         counts = (values == values).sum(axis=1, dtype=np.int32)
         if self._standardise:
-            x, loc, scale, _ = batching.standardise(values)
+            x, loc, scale, *_ = batching.standardise(values)
             for row in wild.suspects(x, counts):
                 if (found := wild.find_wild(values[row])).any():
-                    x[row], loc[row], scale[row], _ = batching.standardise(np.where(found, np.nan, values[row]))
+                    x[row], loc[row], scale[row], *_ = batching.standardise(np.where(found, np.nan, values[row]))
                     counts[row] -= found.sum()
         else:
             x, loc, scale = values.astype(np.float32), np.zeros(len(values)), np.ones(len(values))

@@ -21,14 +21,18 @@ def suspects(x: Float[np.ndarray, "batch time"], counts: Int[np.ndarray, " batch
 def find_wild(values: Float[np.ndarray, " time"]) -> Bool[np.ndarray, " time"]:
     """Up to 1% of the values, or two, that lie far beyond all the others.
 
-    Values that stand out from a constant are kept, as an intermittent series has nothing else. So are the last two if
-    both stand out, since a new level begins like that, and four or more spikes at even intervals.
+    Up to 4% count if they lie ten times as far again, and are all equal or the others keep clear of zero, unlike bursts
+    of flow among noise. Values that stand out from a constant are kept, as an intermittent series has nothing else. So
+    are the last two if both stand out, since a new level begins like that, and four or more spikes at even intervals.
     """
     known = values[values == values]
-    distance, most = np.abs(values - np.median(known)), _most(len(known))
-    farthest = np.sort(distance)[len(known) - most - 1 : len(known)]
-    gaps = np.flatnonzero((farthest[1:] / GAP > farthest[:-1]) & (farthest[:-1] > 0))
-    wild = distance > (farthest[gaps[0]] if len(gaps) else np.inf)
+    distance = np.abs(values - (median := np.median(known)))
+    farthest = np.sort(distance)[len(known) - _most(len(known)) - 1 : len(known)]
+    inner, outer = farthest[:-1], farthest[1:]
+    few = np.arange(len(outer), 0, -1) <= max(2, len(known) // 100)
+    stuck = (outer / GAP**2 > inner) & ((outer == outer[-1]) | (inner < abs(median)))
+    gaps = np.flatnonzero(((few & (outer / GAP > inner)) | stuck) & (inner > 0))
+    wild = distance > (inner[gaps[0]] if len(gaps) else np.inf)
     intervals = np.diff(np.flatnonzero(np.diff(wild.astype(int), prepend=0) > 0))
     if len(intervals) > 2 and np.ptp(intervals) <= _UNEVEN * intervals.max():
         return np.zeros_like(wild)
@@ -36,4 +40,4 @@ def find_wild(values: Float[np.ndarray, " time"]) -> Bool[np.ndarray, " time"]:
 
 
 def _most(counts: Int[np.ndarray, " batch"] | int) -> Int[np.ndarray, " batch"]:
-    return np.maximum(2, counts // 100)
+    return np.maximum(2, counts // 25)
