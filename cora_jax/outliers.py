@@ -18,7 +18,8 @@ def usual_bounds(known: Float[np.ndarray, " steps"]) -> tuple[float, float]:
 def find_outliers(values: Float[np.ndarray, "windows time"], bounds: tuple[float, float]) -> Bool[np.ndarray, "..."]:
     """Values that lie outside `bounds`, and further from the rest of their window than its range.
 
-    The bounds of a table say little of its smallest id. So in a window of varied values, ten ranges are enough alone.
+    The bounds of a table say little of its smallest id. So in a window of varied values, ten ranges are enough alone,
+    and up to 4% of its values count if the rest is positive and a hundred times smaller, as beside error codes.
     """
     ordered = np.sort(values)
     low, high = _trimmed_range(ordered)
@@ -26,7 +27,9 @@ def find_outliers(values: Float[np.ndarray, "windows time"], bounds: tuple[float
     varied = (
         np.sum(np.diff(ordered) > 0, axis=-1, keepdims=True) > np.sum(~np.isnan(values), axis=-1, keepdims=True) / 3
     )
-    return (distance > high - low) & untrained | (distance > 10 * (high - low)) & varied & (high > low)
+    lone = (distance > high - low) & untrained | (distance > 10 * (high - low)) & varied & (high > low)
+    low, high = _trimmed_range(ordered, max(_LONE, values.shape[-1] // 25))
+    return lone | (abs(values) > 100 * high) & (low > 0)
 
 
 def without_wild(contexts: Float[np.ndarray, "windows time"]) -> Float[np.ndarray, "windows time"]:
@@ -34,8 +37,8 @@ def without_wild(contexts: Float[np.ndarray, "windows time"]) -> Float[np.ndarra
     return np.where(find_outliers(contexts, (-np.inf, np.inf)), np.nan, contexts)
 
 
-def _trimmed_range(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _trimmed_range(ordered: np.ndarray, most: int = _LONE) -> tuple[np.ndarray, np.ndarray]:
     """Of sorted rows, whose missing values come last."""
     count = np.sum(~np.isnan(ordered), axis=-1, keepdims=True)
-    lone = np.minimum(count // 5, _LONE)
+    lone = np.minimum(count // 5, most)
     return np.take_along_axis(ordered, lone, -1), np.take_along_axis(ordered, count - 1 - lone, -1)

@@ -142,6 +142,12 @@ def test_only_lone_and_unheard_of_values_are_outliers(window, bounds, found):
     assert np.flatnonzero(find_outliers(window[None], bounds)).tolist() == found
 
 
+def test_a_run_of_error_codes_is_left_out_and_a_wet_week_is_not():
+    level, run = np.random.default_rng(0).uniform(50, 100, 168), np.arange(168) // 5 == 9
+    windows = np.where(run, 99_999, [level, level * (level > 90)])
+    np.testing.assert_array_equal(find_outliers(windows, (-np.inf, np.inf)), [run, run & False])
+
+
 def test_unused_columns_are_named(caplog):
     read_for_fit(HISTORY, {"past": "orders", "future": ["Price", "offer"]}, target="sales")
     assert "Not used: 'noise', 'rumour', 'size'." in caplog.text
