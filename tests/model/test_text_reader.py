@@ -19,10 +19,11 @@ from aurora_jax.forecaster import Forecaster
 from aurora_jax.hosts import AcrossHosts
 from aurora_jax.models.aurora.model import Aurora
 from aurora_jax.models.aurora.reader.effects import read_effects
-from aurora_jax.models.aurora.reader.periods import time_words
+from aurora_jax.models.aurora.reader.measures import is_other_measure
 from aurora_jax.models.aurora.reader.phrases import clauses
 from aurora_jax.models.aurora.reader.sizes import UnreadableError, stated_factor
 from aurora_jax.models.aurora.reader.statements import Statement
+from aurora_jax.models.aurora.reader.wording import time_words
 from aurora_jax.tables import from_arrays, to_series
 
 VALUES = 100 + 20 * np.sin(2 * np.pi * np.arange(140) / 7) + np.random.default_rng(0).normal(0, 3, 140)
@@ -39,6 +40,9 @@ class MarkedReader:
 
     def _statement(self, kind, size, time):
         return Statement(size, kind, size=frozenset(range(len(size))), time=time_words(time, set(range(len(time)))))
+
+
+WEDNESDAY = "2025-03-12"
 
 
 def effect(text, freq="D", end=cases.END, horizon=28, values=VALUES):
@@ -159,6 +163,169 @@ def test_times_on_days_after_a_sunday(time, first, last):
 )
 def test_times_on_other_calendars(time, freq, end, expected):
     assert steps(effect(f"up/10%/{time}", freq, end)) == list(expected)
+
+
+@pytest.mark.parametrize(
+    ("time", "days"),
+    [
+        ("on the last friday of march", [28]),
+        ("on the first monday of april", [31 + 7]),
+        ("the last weekend of march", [29, 30]),
+        ("on 17 and 24 march", [17, 24]),
+        ("march 17 and 24", [17, 24]),
+        ("on 15, 22 and 29 march", [15, 22, 29]),
+        ("17-18 and 24-25 march", [17, 18, 24, 25]),
+        ("a week from friday", [21]),
+        ("two weeks from tomorrow", [27]),
+        ("for two weeks from tomorrow", range(13, 27)),
+        ("the day before 20 march", [19]),
+        ("next week on tuesday", [18]),
+        ("next week from tuesday to thursday", [18, 19, 20]),
+        ("on the 5th of next month", [31 + 5]),
+        ("on the last day of the month", [31]),
+        ("this friday and next friday", [14, 21]),
+        ("every monday, wednesday and friday until 19 march", [14, 17, 19]),
+        ("from friday morning until sunday", [14, 15, 16]),
+    ],
+)
+def test_closures_on_days_of_march(time, days):
+    assert [12 + step for step in steps(effect(f"closed//{time}", end=WEDNESDAY))] == list(days)
+
+
+@pytest.mark.parametrize(
+    ("text", "hours"),
+    [
+        ("closed//tomorrow from 2 pm", range(14, 24)),
+        ("closed//from 2 pm tomorrow", range(14, 24)),
+        ("up/5%/from 2 pm tomorrow", range(14, 72)),
+        ("closed//on friday until noon", range(24, 36)),
+        ("closed//until noon on friday", range(36)),
+        ("closed//after 2 pm on friday", range(38, 48)),
+        ("down/50%/after 6 pm tomorrow", range(18, 24)),
+        ("up/20%/at 9 am and 5 pm tomorrow", [9, 17]),
+        ("closed//tomorrow between 5 and 8 pm", range(17, 20)),
+        ("closed//tomorrow from 1 to 3 pm", [13, 14]),
+        ("closed//tomorrow from 11 to 2 pm", [11, 12, 13]),
+        ("closed//from 6 pm tomorrow until 8 am on saturday", range(18, 56)),
+        ("closed//tomorrow morning and friday afternoon", [*range(6, 12), *range(36, 42)]),
+        ("closed//every day from 12:00 to 13:00", [12, 36, 60]),
+    ],
+)
+def test_hours_from_the_start_of_a_thursday(text, hours):
+    assert [step - 1 for step in steps(effect(text, "h", f"{WEDNESDAY} 23:00", 72))] == list(hours)
+
+
+@pytest.mark.parametrize(
+    ("time", "months"),
+    [
+        ("in the third quarter", [7, 8, 9]),
+        ("in the second half of the year", range(7, 13)),
+        ("in the last two months of the year", [11, 12]),
+        ("in june next year", [12 + 6]),
+        ("between june and july 2026", [12 + 6, 12 + 7]),
+        ("from december to january next year", [12, 13]),
+    ],
+)
+def test_months(time, months):
+    assert [3 + step for step in steps(effect(f"up/10%/{time}", "MS", "2025-03-01"))] == list(months)
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "on the friday after next",
+        "every other sunday",
+        "a week from tomorrow",
+        "next week except wednesday",
+        "on friday or saturday",
+        "on friday week",
+        "on good friday",
+        "on monday 21 march",
+        "on the fifth monday of april",
+        "the sunday before 20 march",
+        "the monday after 20 march",
+        "for two days in april",
+        "tomorrow and the next day",
+        "every monday to wednesday",
+        "tomorrow from 9 to 5",
+        "tomorrow from 2:00 to 4:00",
+        "at midnight on friday",
+        "in week 20",
+    ],
+)
+def test_a_time_is_refused_rather_than_half_read(time, caplog):
+    assert effect(f"up/10% {time}/{time}", end=WEDNESDAY) is None
+    assert "changes nothing" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("clause", "marked", "words"),
+    [
+        ("closed every other sunday", "sunday", "every other sunday"),
+        ("closed on alternate fridays", "fridays", "alternate fridays"),
+        ("closed next week, except on friday", "next week", "next week except on friday"),
+        ("closed every day from 1 pm", "from 1 pm", "every day from 1 pm"),
+        ("down by a third monday", "monday", "monday"),
+        ("up 20% on black friday", "", "on black friday?"),
+    ],
+)
+def test_words_that_the_tagger_missed_still_count(clause, marked, words):
+    start = clause.index(marked)
+    assert time_words(clause, set(range(start, start + len(marked)))) == words
+
+
+def test_a_change_whose_end_is_not_understood_is_dropped():
+    assert effect("up/10%/from tomorrow;steady//at easter") is None
+    assert steps(effect("up/10%/tomorrow;steady//at easter")) == [1]
+
+
+def effect_of(subject, verb, size, time, relation="same"):
+    clause = f"{subject} will {verb} {size} {time}".strip()
+    marked = frozenset(range(clause.index(size), clause.index(size) + len(size)))
+    statement = Statement(clause, "up", subject=subject, size=marked, time=time)
+    reader = Mock(statements=lambda _: {clause: [statement]}, relations=lambda _: [relation])
+    return read_effects(reader, to_series(**cases.table(cases.Case("y", clause, ""), VALUES)).histories(), 28)[1][0]
+
+
+@pytest.mark.parametrize(
+    ("subject", "verb", "time", "first", "last"),
+    [
+        ("price", "rise by", "on 10 march", 7, 28),
+        ("rent", "go up", "next week", 1, 28),
+        ("interest rate", "rise by", "on friday", 5, 28),
+        ("conversion rate", "rise by", "on friday", 5, 5),
+        ("price", "be up", "on friday", 5, 5),
+        ("price", "rise by", "on friday only", 5, 5),
+        ("price", "rise by", "on friday for 2 days", 5, 6),
+        ("sales", "rise by", "on friday", 5, 5),
+    ],
+)
+def test_a_new_price_stays(subject, verb, time, first, last):
+    assert steps(effect_of(subject, verb, "10%", time)) == list(range(first, last + 1))
+
+
+def test_a_small_change_in_a_driver_has_a_small_effect():
+    factors = [effect_of("prices", "rise by", size, "", "opposes").factor[0] for size in ("1%", "50%", "2 dollars")]
+    assert factors == pytest.approx([0.99, 0.85, 0.85])
+
+
+@pytest.mark.parametrize(
+    ("clause", "subject", "name", "other"),
+    [
+        ("the average order value", "order value", "orders", True),
+        ("the average order value", "order value", "order_count", True),
+        ("the value of bookings", "bookings", "bookings", True),
+        ("the average sale value", "sale value", "sales", True),
+        ("sales per customer", "sales", "sales", True),
+        ("orders", "orders", "avg_order_value", True),
+        ("the average order value", "order value", "avgOrderValue", False),
+        ("the value of sales", "sales", "sales", False),
+        ("average orders per day", "orders", "orders", False),
+        ("the price of eggs", "price of eggs", "egg_price", False),
+    ],
+)
+def test_a_measure_of_items_is_not_their_count(clause, subject, name, other):
+    assert is_other_measure(f"{clause} will rise", subject, name) == other
 
 
 @pytest.mark.parametrize("freq", ["MS", "ME"])

@@ -14,7 +14,9 @@ from jaxtyping import Float
 
 from aurora_jax.history import Background, History
 from aurora_jax.inference.requests import as_values, find_floor
-from aurora_jax.models.aurora.reader.periods import DAY, FOREVER, Moment, Period, find_periods
+from aurora_jax.models.aurora.reader.days import DAY, FOREVER, Moment, Period
+from aurora_jax.models.aurora.reader.measures import is_date_of_change, stays_changed
+from aurora_jax.models.aurora.reader.periods import find_periods
 from aurora_jax.models.aurora.reader.phrases import stems, with_head
 from aurora_jax.models.aurora.reader.sizes import UnreadableError, stated_factor
 from aurora_jax.models.aurora.reader.statements import Statement, TextReader
@@ -130,10 +132,14 @@ def _changes(said: list[tuple[int | None, Statement, Relation]], timeline: Timel
             relation = "same"
         try:
             size = _size(one, relation)
-            periods = find_periods(one.time, _following(moment, one.time, previous))
+            periods = _periods(one, _following(moment, one.time, previous))
         except (ValueError, OverflowError) as error:  # pandas raises these for 31 June, or a million years
             if one.kind != "steady" and timeline.is_recent(moment.now):
                 _warn(one.clause, str(error))
+            for earlier in changes if one.kind == "steady" else []:  # It may end or cancel these, at an unknown time.
+                if earlier.relation == relation and (earlier.weights[-1] or _CORRECTS.search(one.clause)):
+                    earlier.weights[:] = 0
+                    _warn(earlier.statement.clause, str(error))
             previous = []
             continue
         if one.kind == "steady":
@@ -147,6 +153,17 @@ def _changes(said: list[tuple[int | None, Statement, Relation]], timeline: Timel
             changes.append(_Change(one, relation, tick, timeline.weights(periods, moment.now), *size))
         previous = periods
     return [change for change in changes if change.weights[timeline.past :].any()]
+
+
+def _periods(statement: Statement, moment: Moment) -> list[Period]:
+    """The periods of a statement, given that a closure ends and a new price stays."""
+    if statement.kind in ("closed", "zero"):
+        return find_periods(statement.time, moment, "brief")
+    if stays_changed(statement.clause, statement.subject, statement.time):
+        named = find_periods(statement.time, moment, "brief")
+        if named and is_date_of_change((named[0][1] - named[0][0]).days, statement.subject, bool(statement.size)):
+            return find_periods(statement.time, moment, "lasting")
+    return find_periods(statement.time, moment)
 
 
 def _following(moment: Moment, words: str, previous: list[Period]) -> Moment:
@@ -175,6 +192,15 @@ def _size(statement: Statement, relation: Relation) -> tuple[float | None, int] 
     return None
 
 
+def _own_size(driver: Statement) -> float:
+    """The share by which a driver is said to change. The series moves by no more than that."""
+    try:
+        factor = stated_factor(driver.clause, set(range(len(driver.clause))), driver.kind == "up")
+    except UnreadableError:
+        return np.inf
+    return np.inf if factor is None else abs(factor - 1)
+
+
 def _combine(changes: list[_Change], values: Float[np.ndarray, " time"], horizon: int) -> Effect:
     """Changes never compound. At each step a zero wins, then a stated size, then the series' own, then the newest."""
     recent = values[~np.isnan(values)][-_RECENT:]
@@ -185,6 +211,8 @@ def _combine(changes: list[_Change], values: Float[np.ndarray, " time"], horizon
         if change.factor is None:
             moves, low, high = VAGUE_SIZES[change.statement.strength if change.relation == "same" else "plain"]
             share = change.sign * (moves * move / 2 if signed else np.clip(moves * move, low, high))
+            if change.relation != "same":
+                share = change.sign * min(abs(share), _own_size(change.statement))
         else:
             share = change.factor - 1
         # A factor would move a negative value the wrong way.

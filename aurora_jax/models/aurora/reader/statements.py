@@ -12,9 +12,10 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from aurora_jax.history import Background
-from aurora_jax.models.aurora.reader.periods import time_words
+from aurora_jax.models.aurora.reader.measures import is_other_measure
 from aurora_jax.models.aurora.reader.phrases import clauses, stems, with_head, words
 from aurora_jax.models.aurora.reader.tower import phrase_vectors, token_batches, tower_states
+from aurora_jax.models.aurora.reader.wording import time_words
 from aurora_jax.models.aurora.text import TextEncoder, loaded_once
 from aurora_jax.nn.bert import Bert
 from aurora_jax.nn.reader import KINDS, RELATIONS, STRENGTHS, TAGS, TOWER_DEPTH, Kind, Parse, ReaderNetwork, Relation
@@ -84,9 +85,11 @@ class TextReader:
         asked = [(_subjects(one, about), _owners(one, about), _names(about)) for one, about in pairs]
         wanted = {pair for subjects, owners, names in asked for pair in product([*subjects, *owners], names)}
         related, found = self._recall(self._related, self._relate, wanted), []
-        for subjects, owners, names in asked:
+        for (one, _), (subjects, owners, names) in zip(pairs, asked, strict=True):
             ours = all(owner and "hosts" in (related[owner, name] for name in names) for owner in owners)
             own = {related[pair] for pair in product(subjects, names) if ours}
+            if all(is_other_measure(one.clause, one.subject, name) for name in names):
+                own.discard("same")
             found.append(next((relation for relation in RELATIONS[1:] if relation in own), RELATIONS[0]))
         return found
 

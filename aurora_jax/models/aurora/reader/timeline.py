@@ -7,7 +7,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from aurora_jax.history import Background, History
-from aurora_jax.models.aurora.reader.periods import DAY, FOREVER, Moment, Period
+from aurora_jax.models.aurora.reader.days import DAY, FOREVER, Moment, Period
 from aurora_jax.models.seasons import find_season
 
 LAPSE = 7 * DAY
@@ -73,10 +73,12 @@ class Timeline:
         for start, stop in periods:
             if stop <= start or (lapses and stop == FOREVER and not self.is_recent(start)):
                 continue
-            first, last = np.searchsorted(times, [start.to_datetime64(), stop.to_datetime64()])
             if stop == FOREVER or (share := (stop - start) / self._step) >= 0.9:
-                weights[first:last] = 1
+                if self._step >= DAY and self._first == self._first.normalize():  # A day counts if most of it does.
+                    start, stop = (one if one == FOREVER else (one - DAY / 2).ceil("D") for one in (start, stop))
+                weights[slice(*np.searchsorted(times, [start.to_datetime64(), stop.to_datetime64()]))] = 1
             elif times[0] <= start < times[-1]:
+                first = np.searchsorted(times, start.to_datetime64())
                 # Weeks and months may be labelled by their last day.
                 ends = (
                     self._first.is_month_end
