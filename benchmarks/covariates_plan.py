@@ -38,14 +38,15 @@ class Experiment:
 
 
 def on_epf(backbone: str, timing: Literal["past", "future"], stride: int) -> list[Experiment]:
-    """A costly backbone gets a context of 2,048 and a small budget, which for Chronos-2 is 32 windows."""
-    limits: dict[str, Any] = {"context": 2048, "teraflops": 2.825} if backbone in COSTLY else {}
+    """A costly backbone gets a context of 2,048 and, with past covariates, a small budget: 32 windows of Chronos-2."""
+    limits: dict[str, Any] = {"context": 2048} if backbone in COSTLY else {}
+    limits |= {"teraflops": 2.825} if backbone in COSTLY and timing == "past" else {}
     limits |= {"max_windows": 3072} if backbone == BOLT else {}
     return [Experiment(market, timing, backbone=backbone, stride=stride, **limits) for market in MARKETS]
 
 
-FUTURE = [on_epf(CHRONOS_2, "future", 175), on_epf("mini-2", "future", 175), on_epf("mini-2", "future", 25)]
-PAST = [on_epf(backbone, "past", 175 if backbone in COSTLY else 25) for backbone in ("mini-2", BOLT, *COSTLY)]
+FUTURE = [on_epf(backbone, "future", 25) for backbone in (CHRONOS_2, "mini-2")]
+PAST = [on_epf(one, "past", 175 if one == CHRONOS_2 else 25) for one in ("mini-2", BOLT, *COSTLY)]
 _OTHER = {"bikes": (25, 168), "ETTh1": (25, 168), **dict.fromkeys(TIME_MMD, (1, 48)), "camera": (1, 32)}
 GROUPS = {
     "future": [experiment for row in FUTURE for experiment in row],

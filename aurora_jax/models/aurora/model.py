@@ -190,7 +190,7 @@ class Aurora(Model):
             return batch.decoder(samples, shape.future, [one.rng_seed() for one in requests] if long else None)
 
         mean = np.full(len(requests), np.nan)
-        for row in np.flatnonzero((batch.loc == 0) & (config.head == "quantiles")):
+        for row in np.flatnonzero((batch.loc == 0) & (config.head == "quantiles")).tolist():
             mean[row] = steady_mean(contexts[row], requests[row].patch_length)
         return Prepared(inputs, batch.loc, batch.scale, decoder, mean)
 
