@@ -77,7 +77,7 @@ def forecast(
             values *= prepared.scale[rows, ..., None, None]
             values += prepared.loc[rows, ..., None, None]
             if levels is not None and prepared.mean is not None:
-                mean = prepared.mean[: len(own)][rows, ..., None]
+                mean = prepared.mean[rows, ..., None]
                 np.copyto(values[..., 0, :], mean, where=mean == mean)
             if floored[rows].any() and values.min() < 0:
                 np.maximum(values, np.where(floored[rows], 0, -np.inf)[..., None, None], out=values)

@@ -74,8 +74,9 @@ def stream(
         current = next(running, None)
         while current:
             (batch, prepared, outputs), current = current, next(running, None)
-            loc, scale, outputs = _first_rows((prepared.loc, prepared.scale, outputs), len(batch.requests))
-            yield Finished(batch.requests, prepared._replace(loc=loc, scale=scale), outputs)
+            padded = prepared.loc, prepared.scale, prepared.mean, outputs
+            loc, scale, mean, outputs = _first_rows(padded, len(batch.requests))
+            yield Finished(batch.requests, prepared._replace(loc=loc, scale=scale, mean=mean), outputs)
             advance(len(batch.requests))
 
 
