@@ -13,11 +13,11 @@ import pandas as pd
 import tyro
 from pool import dated, extended_sources, test_sources, validation_sources
 
-from aurora_jax.evaluation.metrics import covered, crps, seasonal_error
 from aurora_jax.evaluation.naive import SeasonalNaive
 from aurora_jax.forecaster import Forecaster
 from aurora_jax.history import History, QuantileForecaster
 from aurora_jax.inference.engine import Precision
+from aurora_jax.metrics import covered, crps, seasonal_error
 from aurora_jax.models.registry import load_model
 from aurora_jax.training.data import DataConfig
 from aurora_jax.training.data.augment import spread

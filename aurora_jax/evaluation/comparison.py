@@ -8,7 +8,7 @@ import pandas as pd
 from jaxtyping import Float
 from scipy import fft, special
 
-from aurora_jax.evaluation.metrics import ratio
+from aurora_jax.metrics import ratio
 
 CONFIDENCE = 0.95
 

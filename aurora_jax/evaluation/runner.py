@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from aurora_jax import metrics
 from aurora_jax.errors import AuroraError
-from aurora_jax.evaluation import metrics, naive
+from aurora_jax.evaluation import naive
 from aurora_jax.evaluation.datasets import Benchmark, find_file, load_benchmark
 from aurora_jax.evaluation.results import stored_or_made, versions
 from aurora_jax.evaluation.scoring import ScoreSums, score_windows, summarise

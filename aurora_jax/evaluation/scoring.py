@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from tqdm import tqdm
 
+from aurora_jax import metrics
 from aurora_jax.errors import AuroraError
-from aurora_jax.evaluation import metrics
 from aurora_jax.evaluation.windows import Window, WindowSource, cut, in_time_order
 from aurora_jax.history import QuantileForecaster
 from aurora_jax.tables import DECILES

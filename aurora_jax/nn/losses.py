@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
+
+from aurora_jax.metrics import crps
 
 _MEAN_WEIGHT, _HUBER_REACH = 0.1, 3.0
 
@@ -12,9 +13,9 @@ _MEAN_WEIGHT, _HUBER_REACH = 0.1, 3.0
 def pinball(
     quantiles: Float[Array, "*shape levels"], target: Float[Array, "*shape"], levels: Sequence[float]
 ) -> Float[Array, "*shape"]:
-    """Twice the mean pinball loss over the levels, which approximates the CRPS. It is 0 where the target is NaN."""
-    miss = jnp.where(jnp.isnan(target)[..., None], 0, target[..., None] - quantiles)
-    return 2 * (miss * (np.array(levels, np.float32) - (miss < 0))).mean(axis=-1)
+    """`metrics.crps` for training: where the target is NaN, the loss and its gradient are 0."""
+    missing = jnp.isnan(target)
+    return jnp.where(missing, 0, crps(jnp.where(missing, 0, target), quantiles, levels))
 
 
 def forecast_loss(

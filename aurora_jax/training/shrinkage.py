@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from aurora_jax.history import DECILES
+from aurora_jax.metrics import covered, crps
 
 SHARES = (1.0, 0.5, 0.25)
 """The shares of the change whose forecasts are scored."""
@@ -65,7 +66,6 @@ def judge(deciles: Callable[[float], Float[np.ndarray, "windows horizon deciles"
 
 def _scores(deciles: np.ndarray, held: HeldBack) -> tuple[Float[np.ndarray, " periods"], float]:
     """Each period's quantile loss, and how far the 80% interval's coverage is from 80%."""
-    known, miss = ~np.isnan(held.futures), held.futures[..., None] - deciles
-    losses = (miss * (np.array(DECILES) - (miss < 0))).mean(axis=-1).mean(axis=-1, where=known) / held.scales
-    coverage = ((miss[..., 0] >= 0) & (miss[..., -1] <= 0))[known].mean()
+    losses = np.nanmean(crps(held.futures, deciles, DECILES), axis=-1) / held.scales
+    coverage = np.nanmean(covered(held.futures, deciles[..., 0], deciles[..., -1]))
     return np.array([losses[held.periods == one].mean() for one in np.unique(held.periods)]), abs(coverage - _COVERAGE)

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from aurora_jax import metrics
 from aurora_jax.errors import AuroraError
-from aurora_jax.evaluation import metrics
 from cora_jax.backbones import Head
 from cora_jax.batching import in_batches, take
 from cora_jax.covariate.blending import BackboneBlend

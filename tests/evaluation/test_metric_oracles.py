@@ -9,7 +9,8 @@ import scoringrules
 from evaluation_cases import Spy, shops
 from utilsforecast import losses
 
-from aurora_jax.evaluation import SeasonalNaive, backtest, metrics
+from aurora_jax import metrics
+from aurora_jax.evaluation import SeasonalNaive, backtest
 from aurora_jax.history import History
 from aurora_jax.tables import DECILES, to_series
 

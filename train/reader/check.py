@@ -13,10 +13,10 @@ import tyro
 
 from aurora_jax import load_model
 from aurora_jax.evaluation.datasets import find_file, load_benchmark
-from aurora_jax.evaluation.metrics import crps
 from aurora_jax.evaluation.suites import SUITES, plan
 from aurora_jax.forecaster import Forecaster
 from aurora_jax.history import Background, History
+from aurora_jax.metrics import crps
 from aurora_jax.tables import DECILES, to_series
 
 BIKES = Path(__file__).parents[2] / "examples/data/bike_sharing.csv"

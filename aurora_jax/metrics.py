@@ -1,22 +1,23 @@
 """Forecast losses, one value for each point forecast. A missing truth (NaN) gives NaN, for the caller to skip."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
 
 
 def pinball(
-    truth: Float[np.ndarray, "*points"], quantiles: Float[np.ndarray, "*points levels"], levels: Sequence[float]
-) -> Float[np.ndarray, "*points levels"]:
-    """The quantile loss at each level: `level` times a shortfall, or `1 - level` times an excess."""
+    truth: Float[Any, "*points"], quantiles: Float[Any, "*points levels"], levels: Sequence[float]
+) -> Float[Any, "*points levels"]:
+    """The quantile loss at each level: `level` times a shortfall, or `1 - level` times an excess. NumPy or JAX."""
     shortfall = truth[..., None] - quantiles
     return shortfall * (np.asarray(levels) - (shortfall < 0))
 
 
 def crps(
-    truth: Float[np.ndarray, "*points"], quantiles: Float[np.ndarray, "*points levels"], levels: Sequence[float]
-) -> Float[np.ndarray, "*points"]:
+    truth: Float[Any, "*points"], quantiles: Float[Any, "*points levels"], levels: Sequence[float]
+) -> Float[Any, "*points"]:
     """The continuous ranked probability score from evenly spaced quantiles: twice their mean pinball loss."""
     return 2 * pinball(truth, quantiles, levels).mean(axis=-1)
 
