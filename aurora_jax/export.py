@@ -151,7 +151,7 @@ class ExportedForecaster(Stages):
         for index, one in enumerate(histories):
             if (one.text and one.text.strip()) or one.covariates is not None or (one.dates and one.dates.region):
                 raise AuroraError(
-                    f"Series {one.name or index!r} has text, covariates or holidays, which an export cannot use."
+                    f"Series {one.label(index)} has text, covariates or holidays, which an export cannot use."
                 )
         requests = self._batcher.plan(histories, horizon, *self._lengths)
         for request in requests:

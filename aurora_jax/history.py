@@ -119,6 +119,10 @@ class History:
     covariate_info: Sequence[CovariateInfo] = ()
     dates: Dates | None = None
 
+    def label(self, position: int) -> str:
+        """What a message calls it: its name or, without one, its position among the histories of a call."""
+        return repr(self.name or position)
+
 
 def latest_notes(newest_first: Iterable[object]) -> dict[str, int]:
     """The distinct texts until they pass `TEXT_LIMIT` characters, each with its first position."""

@@ -46,6 +46,7 @@ class Bounds:
 
     def __call__(self, histories: Sequence[History], horizon: int, forecast: Forecasting) -> Outputs:
         outputs, findings = forecast(histories), list[Finding]()
+        unclipped = {one.series: outputs.median(one.series).copy() for one in outputs.findings if one.contributions}
         limits = np.empty((2, len(histories), 1, horizon))
         limits[0], limits[1] = -np.inf, np.inf
         for side, limit in enumerate(self.limits or ()):
@@ -61,6 +62,9 @@ class Bounds:
                         Finding(rows.start + row, "bounds", warning=why) for row, why in _floor(low, pasts, block)
                     ]
             _clip(block, low, high)
+        for row, before in unclipped.items():  # What is cut off an effect is not the baseline's doing.
+            if (moved := outputs.median(row) - before).any():
+                findings.append(Finding(row, "bounds", contributions={"bounds": moved}))
         return dataclasses.replace(outputs, findings=[*outputs.findings, *findings], limits=(limits[0], limits[1]))
 
 

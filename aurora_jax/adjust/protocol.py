@@ -154,15 +154,11 @@ def with_deciles(levels: Sequence[float]) -> list[float]:
 
 def warn_of(findings: Iterable[Finding], histories: Sequence[History]) -> None:
     """Log each distinct warning once, with the first few series that it concerns."""
-
-    def label(row: int) -> str:  # A backtest's windows know the position of their series.
-        return repr(histories[row].name or getattr(histories[row], "series", row))
-
     concerned: dict[str, dict[str, None]] = defaultdict(dict)
     for finding in findings:
         if finding.warning:
-            concerned[finding.warning][label(finding.series)] = None
-    several = bool(concerned) and len({*map(label, range(len(histories)))}) > 1
+            concerned[finding.warning][histories[finding.series].label(finding.series)] = None
+    several = bool(concerned) and len({one.label(row) for row, one in enumerate(histories)}) > 1
     for warning, series in [*concerned.items()][:_WARNINGS]:
         more = f" and {len(series) - _NAMED_SERIES:,} more" * (len(series) > _NAMED_SERIES)
         names = f"Series {', '.join(list(series)[:_NAMED_SERIES])}{more}: " * several

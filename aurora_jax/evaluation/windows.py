@@ -31,6 +31,9 @@ class Window(History):
     series: int
     cutoff: int
 
+    def label(self, position: int) -> str:
+        return super().label(self.series)
+
 
 def cut(sources: Sequence[WindowSource], series: int, cutoff: int, length: int | None) -> Window:
     """What was known of one series at a cutoff."""

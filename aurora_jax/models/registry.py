@@ -88,7 +88,9 @@ def load_model(
 
 def _sources(source: Any) -> Sequence[str | Path]:
     if isinstance(source, str) and not Path(source).expanduser().exists():
-        source = source.split(SEPARATOR)
+        if not all(names := source.split(SEPARATOR)):
+            raise AuroraError(f"{source!r} has an empty name. Write an average as mini-2+mini, with no spaces.")
+        source = names
     sources = source if isinstance(source, list | tuple) else [source]
     if not 1 <= len(sources) <= MAX_MEMBERS:
         raise AuroraError(f"An average takes from 1 to {MAX_MEMBERS} models, not {len(sources)}.")

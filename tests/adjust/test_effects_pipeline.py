@@ -38,6 +38,20 @@ def test_contributions_add_up_to_a_right_forecast(pipe, shop):
     assert result.attrs["effects"] == [{"series": "sales", "used": ("$price", "day 1 of the month")}]
 
 
+def test_what_a_bound_cuts_off_is_its_own_contribution(pipe, shop):
+    given = shop[1] | {"prediction_length": HORIZON, "contributions": True}
+    free, capped = (pipe.predict_df(**given, bounds=(0, high)) for high in (None, 200))
+    np.testing.assert_allclose(capped["baseline"], free["baseline"], rtol=1e-6)
+    np.testing.assert_allclose(capped["effect: bounds"], np.minimum(200 - free["predictions"], 0))
+    assert capped["effect: bounds"][8] < -50 and "effect: bounds" not in free
+
+
+@pytest.mark.parametrize("source", ["mini-2+", "+mini", "mini-2++mini"])
+def test_an_average_with_an_empty_name_is_refused(source):
+    with pytest.raises(AuroraError, match="has an empty name"):
+        AuroraPipeline.from_pretrained(source)
+
+
 def test_a_future_in_another_unit_gives_a_warning(pipe, shop, caplog):
     given = shop[1]
     pipe.predict_df(**given, prediction_length=HORIZON)

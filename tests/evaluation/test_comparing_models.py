@@ -16,7 +16,7 @@ from aurora_jax.adjust.protocol import Finding, warn_of
 from aurora_jax.cli import main
 from aurora_jax.evaluation import Window, backtest
 from aurora_jax.evaluation.comparison import relative_difference
-from aurora_jax.history import Forecast
+from aurora_jax.history import Forecast, History
 from aurora_jax.tables import to_series
 from aurora_jax.tables.training_spans import record
 
@@ -133,4 +133,13 @@ def test_other_commands_refuse_a_second_model(capsys):
 def test_a_warning_does_not_take_windows_for_series(caplog):
     windows = [Window(np.ones(cutoff), series=0, cutoff=cutoff) for cutoff in (3, 4)]
     warn_of([Finding(1, "topic", warning="Mind this.")], windows)
-    assert caplog.messages == ["Mind this."]
+    warn_of([Finding(1, "topic", warning="And this.")], [windows[0], Window(np.ones(3), series=7, cutoff=3)])
+    assert caplog.messages == ["Mind this.", "Series 7: And this."]
+
+
+def test_a_warning_does_not_take_a_users_own_history_for_a_window(caplog):
+    class Sourced(History):
+        series = "from the warehouse"
+
+    warn_of([Finding(1, "topic", warning="Mind this.")], [Sourced(np.ones(3)), Sourced(np.ones(3))])
+    assert caplog.messages == ["Series 1: Mind this."]

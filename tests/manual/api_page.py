@@ -56,6 +56,7 @@ SECTIONS = {
 INTERNAL = {
     "Aurora": {"require_text", "forecasting_network"},
     "AuroraConfig": {"image_size"},
+    "History": {"label"},
     "Forecaster": {"plan", "run"},
     "ExportedForecaster": {"run"},
     "SeriesTable": {"labels", "locate", "results", "texts", "timestamps"},
