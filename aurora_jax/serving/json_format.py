@@ -10,7 +10,7 @@ import pydantic_core
 from aurora_jax.errors import AuroraError, TooLargeError
 from aurora_jax.serving.queue import Answer
 from aurora_jax.tables.files.delimited import MAX_COLUMNS
-from aurora_jax.tables.frames import frame_of
+from aurora_jax.tables.frames import columns_of, frame_of
 
 
 def decode(body: bytes) -> dict[str, Any]:
@@ -26,7 +26,7 @@ def decode(body: bytes) -> dict[str, Any]:
 
 def encode(answer: Answer) -> bytes:
     """The forecast and its warnings, and its `attrs` if it has any. Times are in ISO 8601."""
-    forecast = {name: _values(column) for name, column in answer.forecast.items()}
+    forecast = {name: _values(column) for name, column in columns_of(answer.forecast).items()}
     attrs = {"attrs": answer.forecast.attrs} if answer.forecast.attrs else {}
     return dumps({"forecast": forecast, "warnings": answer.warnings, **attrs})
 
@@ -62,6 +62,6 @@ def _cells(name: str, values: list[Any]) -> Any:
     return np.array(values, float) if kinds in ({float}, {float, int}) else pd.Series(values).array
 
 
-def _values(column: pd.Series) -> list[Any]:
-    cells = np.asarray(column.array)
+def _values(column: Any) -> list[Any]:
+    cells = np.asarray(column)
     return (cells.astype(f"{cells.dtype.kind}8[us]") if cells.dtype.kind in "mM" else cells).tolist()

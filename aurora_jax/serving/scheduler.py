@@ -18,8 +18,8 @@ from aurora_jax.inference.streaming import Finished, Function
 from aurora_jax.models.protocol import Model
 from aurora_jax.serving.programs import Program, Programs, Task
 
-_BATCH_WAIT = 0.025  # the most seconds that rows wait for others that are on their way
-_TURN_WAIT = 0.2  # seconds after which a thread stops waiting for a slow one, and works beside it
+_BATCH_WAIT = 0.2  # the most seconds that rows wait for others that are on their way
+_TURN_WAIT = 0.1  # the most seconds that a turn holds up the next. A slower one then goes on beside it.
 
 
 class _Rows(NamedTuple):
@@ -40,8 +40,9 @@ class Scheduler:
     def __init__(self, programs: Programs):
         self.programs, self.batches, self.rows = programs, 0, 0
         self._waiting: dict[Program, deque[_Rows]] = defaultdict(deque)
-        self._working, self._closed, self._changed = 0, False, threading.Condition()
-        self._turn, self._turn_began, self._own = threading.Lock(), 0.0, threading.local()
+        self._closed, self._changed = False, threading.Condition()
+        self._line: deque[threading.Event] = deque()  # The first has the turn, until `_turn_due`.
+        self._turn_due, self._own = 0.0, threading.local()
         self._thread = threading.Thread(target=self._serve, name="aurora-jax batches", daemon=True)
         self._thread.start()
 
@@ -75,25 +76,36 @@ class Scheduler:
                 rows = _Rows(members[first : first + program.sizes[-1]], time.monotonic(), Future())
                 with self._changed:
                     self._waiting[program].append(rows)
+                    if len(self._waiting[program]) == 1 or self._is_full(program):
+                        self._changed.notify()
                 with self._pause():
                     finished = rows.result.result()
                 yield finished
 
     def _begin_turn(self) -> None:
+        self._own.called = called = threading.Event()
         with self._changed:
-            self._working += 1
-        slow = self._turn.locked() and time.monotonic() > self._turn_began + _TURN_WAIT
-        self._own.turn = not slow and self._turn.acquire(timeout=_TURN_WAIT)
-        if self._own.turn:
-            self._turn_began = time.monotonic()
+            self._line.append(called)
+            if len(self._line) == 1:
+                self._call_first()
+        while not called.wait(self._turn_due - time.monotonic()):
+            with self._changed:
+                if not called.is_set() and time.monotonic() >= self._turn_due:
+                    self._line.popleft()
+                    self._call_first()
 
     def _end_turn(self) -> None:
         with self._changed:
-            self._working -= 1
-            if self._waiting:
-                self._changed.notify()
-        if self._own.turn:
-            self._turn.release()
+            if self._line and self._line[0] is self._own.called:
+                self._line.popleft()
+                self._call_first()
+
+    def _call_first(self) -> None:
+        if self._line:
+            self._turn_due = time.monotonic() + _TURN_WAIT
+            self._line[0].set()
+        elif self._waiting:
+            self._changed.notify()
 
     @contextlib.contextmanager
     def _pause(self) -> Iterator[None]:
@@ -107,21 +119,29 @@ class Scheduler:
         while batch := self._next_batch():
             self._run_batch(*batch)
 
+    def _is_full(self, program: Program) -> bool:
+        """Whether enough rows are waiting for the program's first batch size above the smallest."""
+        return sum(len(one.requests) for one in self._waiting[program]) >= program.sizes[:2][-1]
+
+    def _due(self, program: Program) -> float:
+        """When a program's rows should run. While the host is busy, waiting for more of them costs no throughput."""
+        if not self._line or self._is_full(program):
+            return self._waiting[program][0].since
+        return min(self._waiting[program][0].since + _BATCH_WAIT, self._turn_due)
+
     def _next_batch(self) -> tuple[Program, list[_Rows]] | None:
-        """The rows that have waited longest, once they fill a batch or no more are coming."""
+        """The rows that are due first."""
         with self._changed:
             while True:
                 self._changed.wait_for(lambda: self._waiting or self._closed)
                 if not self._waiting:
                     return None
-                program, waiting = min(self._waiting.items(), key=lambda item: item[1][0].since)
-                count, left = (
-                    sum(len(one.requests) for one in waiting),
-                    waiting[0].since + _BATCH_WAIT - time.monotonic(),
-                )
-                if count >= program.sizes[:2][-1] or not self._working or left <= 0:
+                program = min(self._waiting, key=self._due)
+                if (left := self._due(program) - time.monotonic()) <= 0:
                     break
                 self._changed.wait(left)
+            waiting = self._waiting[program]
+            count = sum(len(one.requests) for one in waiting)
             # Padding is worth it only if it at most triples the work.
             room = max(size for size in program.sizes if size <= 3 * count or size == program.sizes[0])
             taken = [waiting.popleft()]

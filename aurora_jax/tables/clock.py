@@ -2,7 +2,7 @@
 
 import contextlib
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ class Clock:
 
     kind: str = "dates"
     unit: str = "us"
-    zone: datetime.tzinfo | None = None
+    zone: datetime.tzinfo | None = field(default=None, hash=False)  # dateutil's zones have no hash
     offsets: bool = False
     period: pd.offsets.BaseOffset | None = None
     scale: int = 1

@@ -1,4 +1,4 @@
-"""Builds small data frames quickly. For one short series, pandas' own constructor costs more than the network."""
+"""Builds and reads small data frames quickly. For one short series, pandas' own ways cost more than the network."""
 
 import functools
 from collections.abc import Hashable, Mapping
@@ -23,6 +23,12 @@ def frame_of(columns: Mapping[Hashable, Any]) -> pd.DataFrame:
     blocks = [(_block(cells), np.array([place])) for place, cells in enumerate(columns.values())]
     rows = pd.RangeIndex(len(next(iter(columns.values()))))
     return create_dataframe_from_blocks(blocks, rows, index_of(*columns).view())
+
+
+def columns_of(frame: pd.DataFrame) -> dict[Hashable, Any]:
+    """The reverse of `frame_of`. Where pandas allows it, no `Series` is made."""
+    own = getattr(frame, "_iter_column_arrays", lambda: (column.array for _, column in frame.items()))
+    return dict(zip(frame.columns.tolist(), own(), strict=True))
 
 
 @functools.lru_cache(maxsize=16, typed=True)

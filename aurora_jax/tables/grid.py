@@ -64,7 +64,7 @@ class Grid:
     def wall_clocks(self) -> list[Callable[[np.ndarray], np.ndarray]]:
         """For each id: from the numbers of its calendar's steps to ticks on the wall clock. Equal ones are shared."""
         keys = [*zip(self.calendar.tolist(), self.offsets.tolist(), strict=True)]
-        clocks = {key: functools.partial(_on_wall, self.calendars[key[0]], self.clock, key[1]) for key in set(keys)}
+        clocks = {key: _wall_clock(self.calendars[key[0]], self.clock, key[1]) for key in set(keys)}
         return [clocks[key] for key in keys]
 
     def step(self, groups: np.ndarray) -> np.ndarray:
@@ -87,6 +87,12 @@ def _by_calendar(
         return [(calendars[0], slice(None))]
     blocks = pd.Series(codes[groups]).groupby(codes[groups]).indices
     return [(calendars[code], rows) for code, rows in blocks.items()]
+
+
+@functools.lru_cache(maxsize=256)
+def _wall_clock(calendar: Calendar, clock: Clock, offset: int) -> Callable[[np.ndarray], np.ndarray]:
+    """The same object for each table, so that what is worked out from it can be cached."""
+    return functools.partial(_on_wall, calendar, clock, offset)
 
 
 def _on_wall(calendar: Calendar, clock: Clock, offset: int, steps: np.ndarray) -> np.ndarray:

@@ -46,9 +46,9 @@ def group_rows(frame: pd.DataFrame, ids: Sequence[Hashable]) -> tuple[np.ndarray
     groups = np.zeros(len(runs), np.int64)
     parts: list[tuple[np.ndarray, np.ndarray]] = []
     for name, cells in columns.items():
-        codes, distinct = pd.factorize(pd.Series(cells.take(runs), copy=False))
+        codes, distinct = cells.take(runs).factorize()
         texts: dict[str, int] = {}  # Cells that differ only in their type or in spaces are one id.
-        values = (np.asarray(distinct) if distinct.dtype.kind in "iO" else distinct).tolist()
+        values = (distinct if distinct.dtype.kind in "mM" else np.asarray(distinct)).tolist()
         merged = np.array([texts.setdefault(id_text(value), len(texts)) for value in values], np.int64)
         if codes.min(initial=0) < 0 or "" in texts:
             raise AuroraError(f"Row {frame.index[is_blank(frame[name]).argmax()]} has no id in column {name!r}.")
@@ -61,10 +61,11 @@ def group_rows(frame: pd.DataFrame, ids: Sequence[Hashable]) -> tuple[np.ndarray
 
 
 def _changes(cells: pd.api.extensions.ExtensionArray) -> np.ndarray | bool:
-    """Which cells differ from the one before, or True for a type whose cells are slow to compare."""
+    """Which cells differ from the one before, or one answer for all. It is True for a type that is slow to compare."""
     if isinstance(cells, pd.arrays.ArrowStringArray):
         text = pa.array(cells)
-        return np.asarray(pc.not_equal(text[1:], text[:-1]).fill_null(True))
+        later, earlier = text[1:], text[:-1]
+        return not later.equals(earlier) and np.asarray(pc.not_equal(later, earlier).fill_null(True))
     numbers = isinstance(cells, pd.arrays.NumpyExtensionArray) and cells.dtype.kind != "O"
     if numbers or isinstance(cells, pd.Categorical):
         plain = np.asarray(cells) if numbers else cells.codes

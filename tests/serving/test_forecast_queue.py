@@ -1,9 +1,11 @@
 """Concurrent requests share batches, and nothing else."""
 
+import concurrent.futures
 import contextlib
 import dataclasses
 import pickle
 import threading
+import time
 from pathlib import Path
 
 import jax
@@ -26,19 +28,14 @@ PORTED = [*sorted(one.parent for one in BACKBONES.glob("tiny_*/config.json")), B
 def together(monkeypatch):
     """Submits calls so that all of them reach the scheduler before it runs a batch."""
     monkeypatch.setattr(scheduler, "_BATCH_WAIT", 60)
+    monkeypatch.setattr(scheduler, "_TURN_WAIT", 60)
 
     def submit(queue, calls):
-        barrier = threading.Barrier(len(calls))
-
-        def job(df, keywords):
-            barrier.wait()
-            return queue.forecast(df, **keywords)
-
-        with monkeypatch.context() as patch:
-            patch.setattr(scheduler, "_TURN_WAIT", 0)
-            futures = [queue.start(lambda call=call: job(*call)) for call in calls]
-            for future in futures:
-                future.exception()
+        with queue.scheduler.turn():
+            futures = [queue.submit(df, **keywords) for df, keywords in calls]
+            while len(queue.scheduler._line) <= len(calls):
+                time.sleep(0.001)
+        concurrent.futures.wait(futures)
         return futures
 
     return submit
@@ -94,6 +91,16 @@ def test_a_row_that_breaks_its_batch_fails_alone(queue, together, monkeypatch):
     assert str(bad.exception()) == "broken"
     assert_same(good.result().forecast, pipeline().predict_df(table()))
     assert_same(other.result().forecast, pipeline().predict_df(table(1)))
+
+
+def test_a_slow_job_does_not_hold_up_a_forecast(queue):
+    gate = threading.Event()
+    slow = queue.start(gate.wait)
+    try:
+        assert_same(queue.submit(table()).result(timeout=60).forecast, pipeline().predict_df(table()))
+        assert not slow.done()
+    finally:
+        gate.set()
 
 
 def test_nothing_compiles_after_the_warm_up(queue):
