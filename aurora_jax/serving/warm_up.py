@@ -21,15 +21,14 @@ REGRESSION_SHAPES = (*itertools.product((64, 128, 256, 768), (1024, 2048, 8192))
 
 def probes(limits: ServingLimits, text: bool, effects: bool) -> Iterator[dict[str, Any]]:
     """The arguments of some calls of `predict_df`."""
-    rng, series = np.random.default_rng(0), {}
-    for length in _LENGTHS:
-        series[f"{length} steps"] = pd.Series(10 + np.sin(np.arange(length) * 2 * np.pi / 7) + rng.random(length))
-    series["gap"] = pd.Series(np.r_[rng.random(_LENGTHS[0]), [np.nan] * _GAP])
-    df = pd.concat(series, names=["item_id", "timestamp"]).rename("target").reset_index()
-    for horizon in {min(horizon, limits.max_horizon) for horizon in (*_HORIZONS, limits.max_horizon)}:
-        for season in 24, 7:
-            for words in [None, "A note."][: 1 + text]:
-                yield {"df": df, "prediction_length": horizon, "season": season, "text": words}
+    rng, horizons = np.random.default_rng(0), {min(one, limits.max_horizon) for one in (*_HORIZONS, limits.max_horizon)}
+    for season in 24, 7:  # The series must show their season, since a model's patches may follow what they show.
+        wave = 10 + np.sin(np.arange(_LENGTHS[-1]) * 2 * np.pi / season) + rng.random(_LENGTHS[-1])
+        series = {f"{length} steps": pd.Series(wave[:length]) for length in _LENGTHS}
+        series["gap"] = pd.Series(np.r_[wave[: _LENGTHS[0]], [np.nan] * _GAP])
+        df = pd.concat(series, names=["item_id", "timestamp"]).rename("target").reset_index()
+        for horizon, words in itertools.product(horizons, [None, "A note."][: 1 + text]):
+            yield {"df": df, "prediction_length": horizon, "season": season, "text": words}
     if effects:  # This loads the packages that covariates and holidays need.
         days = pd.DataFrame({"timestamp": pd.date_range("2026-01-01", periods=101), "price": rng.random(101)})
         history = days[:-1].assign(target=rng.random(100))

@@ -17,6 +17,7 @@ from serving_cases import LIMITS, assert_same, pipeline, table
 from aurora_jax import AuroraError, AuroraPipeline
 from aurora_jax.errors import QueueFullError, TooLargeError
 from aurora_jax.forecaster import Forecaster
+from aurora_jax.history import History
 from aurora_jax.serving import ForecastQueue, programs, scheduler, warm_up
 from aurora_jax.serving.warnings_log import outside_requests
 
@@ -112,6 +113,13 @@ def test_nothing_compiles_after_the_warm_up(queue):
                 df.loc[len(df) - length // 3 :, "target"] = np.nan
                 queue.submit(df, int(rng.choice([1, 7, 100, 300])), quantile_levels=levels, freq=freq).result()
     assert compiled == []
+
+
+def test_a_usual_request_is_padded_no_more_than_it_would_be_alone(queue):
+    model = pipeline().model
+    (request,) = Forecaster(model).plan([History(table(length=512)["target"].to_numpy(), season=24)], 24)
+    shape = model.batcher.latency_bucket(request)
+    assert queue.scheduler.programs.find(programs.Task(model, model.quantiles), shape).shape == shape
 
 
 def test_the_warm_up_warns_only_of_text_that_cannot_be_had(queue, monkeypatch, caplog):
