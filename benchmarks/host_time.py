@@ -4,9 +4,14 @@ python benchmarks/host_time.py
 """
 
 import functools
+import os
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Hashable
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -92,6 +97,16 @@ def host_cost(model: Model, frame: pd.DataFrame, workload: Workload, repeats: in
     return 1e6 * min(times) / workload.series, sent / len(batches[0].loc) / 1e3
 
 
+def command_seconds(frame: pd.DataFrame, horizon: int) -> list[float]:
+    """Two runs of `aurora-jax forecast`: with an empty compilation cache, and with what the first left in it."""
+    with tempfile.TemporaryDirectory() as folder:
+        frame.to_csv(file := Path(folder, "series.csv"), index=False)
+        command = [sys.executable, "-m", "aurora_jax.cli", "forecast", str(file), "--horizon", str(horizon)]
+        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(Path(folder, "cache"))}
+        run = functools.partial(subprocess.run, command, env=environment, capture_output=True, check=True)
+        return [seconds(run), seconds(run)]
+
+
 def main(models: tuple[str, ...] = MODELS, series: int = 4096, repeats: int = 2, latency: bool = True) -> None:
     """Time hourly series of 528 steps, with a horizon of 96.
 
@@ -99,7 +114,7 @@ def main(models: tuple[str, ...] = MODELS, series: int = 4096, repeats: int = 2,
         models: Shipped names, folders or Hub ids; or base or sundial.
         series: In the table.
         repeats: The quickest call counts.
-        latency: Also time whole calls of `mini-2` on one series.
+        latency: Also time whole calls of `mini-2` on one series, and the command.
     """
     workload = Workload(series)
     frame = table(workload.values())
@@ -114,6 +129,8 @@ def main(models: tuple[str, ...] = MODELS, series: int = 4096, repeats: int = 2,
         warm = statistics.median(seconds(call) for _ in range(100))
         cpu = (time.process_time() - start) / 100
         print(f"\nOne series, mini-2: {1e3 * warm:.2f} ms ({1e3 * cpu:.2f} ms of CPU); {first:.1f} s at first.")
+        cold, cached = command_seconds(frame[: workload.context], workload.horizon)
+        print(f"`aurora-jax forecast`: {cold:.1f} s with a cold cache, and {cached:.1f} s with a warm one.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The commands' persistent compilation cache, so that a second run does not compile again."""
+"""Spares the commands compilation: by a persistent cache, and for a small job by leaving out XLA's optimisations."""
 
 import os
 import sys
@@ -39,6 +39,14 @@ def use_compilation_cache() -> None:
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
         os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(_MAX_BYTES))
         _is_default = True
+
+
+def compile_quickly() -> None:
+    """On a CPU, programs then compile four times as fast, and run half as fast. As above, existing settings stand."""
+    if "jax" not in sys.modules and not os.environ.keys() & {"JAX_DISABLE_MOST_OPTIMIZATIONS", "XLA_FLAGS"}:
+        os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "true"
+        # XLA passes over an extra option that it does not know, whereas an unknown flag would end the process.
+        os.environ["XLA_FLAGS"] = "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters"
 
 
 def drop_default_cache() -> None:

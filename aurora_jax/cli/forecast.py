@@ -12,15 +12,18 @@ import numpy as np
 import pandas as pd
 from tyro.conf import FlagCreatePairsOff, arg
 
+from aurora_jax.cli.cache import compile_quickly
 from aurora_jax.cli.options import ColumnLists, File, ModelOptions, TableOptions, flatten
 from aurora_jax.cli.outputs import check_outputs, report_written
 from aurora_jax.tables import DECILES, SeriesTable, check_format, read_table, write_table
 from aurora_jax.tables.cells import listing
+from aurora_jax.weights.sources import DEFAULT_MODEL
 
 logger = logging.getLogger(__name__)
 
 _REPORTED = 5
 _LISTED = 50
+_FEW_SERIES = 32  # The default model forecasts so many in a small part of the time that it takes to compile.
 
 
 def run(
@@ -59,6 +62,8 @@ def run(
     future_df = read_table(future_file, encoding=data.encoding, unpivot=False) if future_file else None
     check_format(output, len(table) * horizon)
     chosen = table.only(series) if explain or series is not None else None
+    if settings.model == DEFAULT_MODEL and len(table) <= _FEW_SERIES:
+        compile_quickly()
     pipeline, options = settings.load(horizon), settings.keywords()
     options.update(future_df=future_df, past_covariates=flatten(past) if past else None, cross_learning=cross_learning)
     result = pipeline.predict_df(table, horizon, quantile_levels=quantiles, contributions=contributions, **options)
