@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from aurora_jax.nn import AuroraNetwork, Inputs
 from aurora_jax.nn.copula import Copula, accumulate
@@ -14,6 +14,7 @@ from aurora_jax.nn.flow import FlowDecoder
 from aurora_jax.nn.marginals import quantile_function
 from aurora_jax.nn.model import States
 from aurora_jax.nn.quantiles import from_scores
+from aurora_jax.nn.shapes import FutureTokens, PatchLength, Samples
 
 _PATH_MARGIN = 1.0  # after sinh, a factor of about e above the largest value of a steady history
 
@@ -106,13 +107,8 @@ SOLVERS: dict[SolverName, Callable[[int], Solver]] = {
 
 
 def sample(
-    network: AuroraNetwork,
-    inputs: Inputs,
-    noise: Float[Array, "batch samples future columns"],
-    solver: Solver | None = None,
-    *,
-    chunk: int | None = None,
-) -> Float[Array, "batch samples future columns"]:
+    network: AuroraNetwork, inputs: Inputs, noise: Samples, solver: Solver | None = None, *, chunk: int | None = None
+) -> Samples:
     """Carry each draw of noise to a sample of the future, in the units of `inputs.tokens`.
 
     Args:
@@ -127,12 +123,11 @@ def sample(
         given = network.copula, states.future, jnp.asarray(inputs.patch_length), noise, solver
         if network.config.quantile_version == 1:
             return from_scores(copula_scores(*given), states.quantiles[:, None])
-        scores = copula_scores(*given, network.head.steadiness(states.future, jnp.asarray(inputs.tokens)))
+        tokens = jnp.asarray(inputs.tokens)
+        scores = copula_scores(*given, network.head.steadiness(states.future, tokens))
         mean, knots = (jnp.sinh(one[:, None]) for one in _marginals(network, states, inputs))
         paths = jnp.moveaxis(jnp.arcsinh(quantile_function(scores, knots, mean)), 1, -1)
-        return jnp.moveaxis(
-            network.head.restrain(states.future, paths, jnp.asarray(inputs.tokens), _PATH_MARGIN), -1, 1
-        )
+        return jnp.moveaxis(network.head.restrain(states.future, paths, tokens, _PATH_MARGIN), -1, 1)
     samples = flow(network.flow, states.future, states.prototype[:, None] + noise, solver, chunk)
     return samples if states.blend is None else states.blend.mix(samples)
 
@@ -151,12 +146,8 @@ def _marginals(network: AuroraNetwork, states: States, inputs: Inputs) -> tuple[
 
 
 def flow(
-    decoder: FlowDecoder,
-    state: Float[Array, "batch future width"],
-    start: Float[Array, "batch samples future columns"],
-    solver: Solver,
-    chunk: int | None = None,
-) -> Float[Array, "batch samples future columns"]:
+    decoder: FlowDecoder, state: FutureTokens, start: Samples, solver: Solver, chunk: int | None = None
+) -> Samples:
     """The flow alone. Its adaLN terms do not depend on the sample, so all steps' are made once, beforehand."""
     modulations = decoder.modulations(jnp.asarray(solver.times)[:, None, None, None], state[:, None])
 
@@ -174,12 +165,12 @@ def flow(
 
 def copula_scores(
     copula: Copula,
-    states: Float[Array, "batch future width"],
-    patch_length: Int[Array, " batch"],
-    noise: Float[Array, "batch samples future columns"],
+    states: FutureTokens,
+    patch_length: PatchLength,
+    noise: Samples,
     solver: Solver,
     steadiness: Float[Array, "batch future 1"] | float = 0.0,
-) -> Float[Array, "batch samples future columns"]:
+) -> Samples:
     """Paths of normal scores. The flow draws each patch's innovations, given those of the patches before it.
 
     As `steadiness` nears 1 they become exactly normal, since the rate of a rare event depends on their far tail.
@@ -197,9 +188,8 @@ def copula_scores(
         return (drawn, total + drawn), drawn
 
     zeros = jnp.zeros_like(noise[:, :, 0])
-    by_patch = (
-        one.swapaxes(0, 1) for one in (states, persistence, jnp.broadcast_to(steadiness, (*states.shape[:2], 1)))
-    )
+    steadiness = jnp.broadcast_to(steadiness, (*states.shape[:2], 1))
+    by_patch = (one.swapaxes(0, 1) for one in (states, persistence, steadiness))
     rows = *by_patch, jnp.moveaxis(noise, 2, 0), jnp.arange(noise.shape[2])
     innovations = jnp.moveaxis(jax.lax.scan(patch, (zeros, zeros), rows)[1], 0, 2)
     return accumulate(innovations, persistence, patch_length)

@@ -117,17 +117,6 @@ class Attention(nnx.Module):
         """How much each query takes from each key. Training, forecasts and explanations all come through here."""
         return attention_weights(query, key, mask, bias)
 
-    def weights(
-        self,
-        x: Float[Array, "batch queries width"],
-        memory: Float[Array, "batch keys width"],
-        mask: Bool[Array, "#batch #queries #keys"] | None = None,
-        bias: Float[Array, "batch heads queries keys"] | None = None,
-    ) -> Float[Array, "batch heads queries keys"]:
-        """The weights with which a call would mix the memory."""
-        query, key, _ = self._heads(x, memory)
-        return self.weigh(query, key, mask, bias)
-
     def __call__(
         self,
         x: Float[Array, "batch queries width"],
@@ -146,7 +135,8 @@ class Attention(nnx.Module):
             mixed = jnp.einsum("bhqw,whd->bqhd", read, linear.kernel[...].reshape(x.shape[-1], self.heads, -1))
             mixed += linear.bias[...].reshape(self.heads, -1)
         else:
-            mixed = mix(mode.drop(self.weigh(query, key, mask, bias)), value)
+            mode.observe(weights := self.weigh(query, key, mask, bias))
+            mixed = mix(mode.drop(weights), value)
         return self.output(mixed.reshape(x.shape))
 
     def _heads(self, x: Array, memory: Array) -> tuple[Array, Array, Array]:

@@ -2,11 +2,12 @@
 
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Int
 
 from aurora_jax.config import TextConfig
 from aurora_jax.nn.attention import Attention
 from aurora_jax.nn.layers import FeedForward, exact_gelu, layer_norm
+from aurora_jax.nn.shapes import Mask, Tokens
 from aurora_jax.nn.stacks import run_layers
 
 _EPSILON = 1e-12
@@ -21,9 +22,7 @@ class BertLayer(nnx.Module):
         self.feed_forward = FeedForward(config.width, config.mlp_width, exact_gelu, rngs)
         self.feed_forward_norm = layer_norm(config.width, rngs, _EPSILON)
 
-    def __call__(
-        self, x: Float[Array, "batch tokens width"], mask: Bool[Array, "batch tokens"]
-    ) -> Float[Array, "batch tokens width"]:
+    def __call__(self, x: Tokens, mask: Mask) -> Tokens:
         x = self.attention_norm(x + self.attention(x, x, mask[:, None]))
         return self.feed_forward_norm(x + self.feed_forward(x))
 
@@ -41,10 +40,10 @@ class Bert(nnx.Module):
     def __call__(
         self,
         ids: Int[Array, "batch tokens"],
-        mask: Bool[Array, "batch tokens"],
+        mask: Mask,
         segments: Int[Array, "batch tokens"],
         depth: int | None = None,
-    ) -> Float[Array, "batch tokens width"]:
+    ) -> Tokens:
         """The states after `depth` layers; by default, after all."""
         x = self.norm(self.words(ids) + self.segments(segments) + self.positions(jnp.arange(ids.shape[1])))
         return run_layers(self.layers[:depth], lambda layer, x, _: layer(x, mask), x)

@@ -14,6 +14,7 @@ from jaxtyping import Array, Float, Int
 
 from aurora_jax.config import AuroraConfig
 from aurora_jax.nn.flow import FlowDecoder
+from aurora_jax.nn.shapes import FuturePatches, FutureTokens, PatchLength, Samples
 
 Integers = TypeVar("Integers", Array, np.ndarray)
 
@@ -39,9 +40,7 @@ class Copula(nnx.Module):
         self.hidden = nnx.Linear(config.width, config.width, rngs=rngs)
         self.persistence = nnx.Linear(config.width, config.token_len, kernel_init=nnx.initializers.zeros, rngs=rngs)
 
-    def __call__(
-        self, states: Float[Array, "batch future width"], patch_length: Int[Array, " batch"]
-    ) -> Float[Array, "batch future columns"]:
+    def __call__(self, states: FutureTokens, patch_length: PatchLength) -> FuturePatches:
         """The persistence of each column's step. The very first step has none.
 
         A patch's first step takes that of its second. Its own would be learned from the seams between the patches'
@@ -58,7 +57,7 @@ class Copula(nnx.Module):
         earlier: Float[Array, "batch patches two_patches"],
         modulations: list[Array],
         persistence: Float[Array, "batch #patches columns"],
-        patch_length: Int[Array, " batch"],
+        patch_length: PatchLength,
         weight: Float[Array, "batch 1 1"] | float = 1.0,
     ) -> Float[Array, "batch patches columns"]:
         """The predicted innovations. `earlier` holds the last patch's and the mean of all patches' before this one.
@@ -74,21 +73,13 @@ class Copula(nnx.Module):
         return exact + weight * fresh * jnp.minimum(fresh / _TRUSTED, 1) * (learned - exact)
 
 
-def to_innovations(
-    scores: Float[Array, "batch future columns"],
-    persistence: Float[Array, "batch future columns"],
-    patch_length: Int[Array, " batch"],
-) -> Float[Array, "batch future columns"]:
+def to_innovations(scores: FuturePatches, persistence: FuturePatches, patch_length: PatchLength) -> FuturePatches:
     """The innovations of paths of scores."""
     previous = _to_columns(one_back(_to_steps(scores, patch_length)), patch_length)
     return (scores - persistence * previous) / jnp.sqrt(1 - persistence**2)
 
 
-def accumulate(
-    innovations: Float[Array, "batch samples future columns"],
-    persistence: Float[Array, "batch future columns"],
-    patch_length: Int[Array, " batch"],
-) -> Float[Array, "batch samples future columns"]:
+def accumulate(innovations: Samples, persistence: FuturePatches, patch_length: PatchLength) -> Samples:
     """The paths of scores that have these innovations."""
     batch, samples, _, columns = innovations.shape
     real = jnp.arange(columns) < patch_length[:, None, None]
@@ -103,18 +94,18 @@ def accumulate(
     return _to_columns(jnp.moveaxis(scores, 0, -1).reshape(innovations.shape), patch_length)
 
 
-def one_back(x: Float[Array, "batch future columns"]) -> Float[Array, "batch future columns"]:
+def one_back(x: FuturePatches) -> FuturePatches:
     """Each column's predecessor, across the patches' edges. The first gets 0."""
     return jnp.pad(x.reshape(len(x), -1), ((0, 0), (1, 0)))[:, :-1].reshape(x.shape)
 
 
-def _to_steps(x: Float[Array, "batch *middle columns"], length: Int[Array, " batch"]) -> Array:
+def _to_steps(x: Float[Array, "batch *middle columns"], length: PatchLength) -> Array:
     """Each step once, and then the last one again in the places that are left."""
     columns, length = x.shape[-1], length[:, None]
     return _take(x, column_of_step(jnp.minimum(jnp.arange(columns), length - 1), length, columns))
 
 
-def _to_columns(x: Float[Array, "batch *middle columns"], length: Int[Array, " batch"]) -> Array:
+def _to_columns(x: Float[Array, "batch *middle columns"], length: PatchLength) -> Array:
     return _take(x, step_of_column(jnp.arange(x.shape[-1]), length[:, None], x.shape[-1]))
 
 

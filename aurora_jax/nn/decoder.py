@@ -3,11 +3,11 @@
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Bool, Float
 
 from aurora_jax.config import AuroraConfig
 from aurora_jax.nn.attention import Attention, causal_mask
 from aurora_jax.nn.layers import FeedForward, Mode, TokenNorm
+from aurora_jax.nn.shapes import FutureTokens, Mask, Tokens
 from aurora_jax.nn.stacks import run_layers
 
 # Each branch is normalised before it is added, so this is its size at the start of training.
@@ -26,13 +26,7 @@ class DecoderLayer(nnx.Module):
         self.feed_forward = FeedForward(config.width, config.mlp_width, jax.nn.silu, rngs)
         self.feed_forward_norm = TokenNorm(config.width, over_batch=over_batch, scale=_BRANCH_SCALE)
 
-    def __call__(
-        self,
-        x: Float[Array, "batch future width"],
-        history: Float[Array, "batch tokens width"],
-        mask: Bool[Array, "batch tokens"],
-        mode: Mode,
-    ) -> Float[Array, "batch future width"]:
+    def __call__(self, x: FutureTokens, history: Tokens, mask: Mask, mode: Mode) -> FutureTokens:
         x = x + self.self_norm(self.self_attention(x, x, causal_mask(x.shape[1]), mode=mode), mode)
         x = x + self.cross_norm(self.cross_attention(x, history, mask[:, None], mode=mode), mode)
         return x + self.feed_forward_norm(self.feed_forward(x), mode)
@@ -44,8 +38,6 @@ class ConditionDecoder(nnx.Module):
     def __init__(self, config: AuroraConfig, rngs: nnx.Rngs):
         self.layers = nnx.List([DecoderLayer(config, rngs) for _ in range(config.decoder_layers)])
 
-    def __call__(
-        self, history: Float[Array, "batch tokens width"], mask: Bool[Array, "batch tokens"], future: int, mode: Mode
-    ) -> Float[Array, "batch future width"]:
+    def __call__(self, history: Tokens, mask: Mask, future: int, mode: Mode) -> FutureTokens:
         x = history[:, -1:] * jnp.array([[0.5**k] for k in range(future)], history.dtype)
         return run_layers(self.layers, lambda layer, x, mode: layer(x, history, mask, mode), x, mode)

@@ -7,6 +7,7 @@ from jaxtyping import Array, Float
 from aurora_jax.config import AuroraConfig
 from aurora_jax.nn.attention import scores, split_heads
 from aurora_jax.nn.modalities import Distilled
+from aurora_jax.nn.shapes import AttentionBias, Tokens
 
 
 class Affinity(nnx.Module):
@@ -18,7 +19,7 @@ class Affinity(nnx.Module):
         self.key = nnx.Linear(config.width, config.width, rngs=rngs)
 
     def __call__(
-        self, x: Float[Array, "batch tokens width"], modality: Float[Array, "batch distilled width"]
+        self, x: Tokens, modality: Float[Array, "batch distilled width"]
     ) -> Float[Array, "batch heads tokens distilled"]:
         return scores(split_heads(self.query(x), self.heads), split_heads(self.key(modality), self.heads))
 
@@ -31,9 +32,7 @@ class Guidance(nnx.Module):
         self.text = Affinity(config, rngs)
         self.metric = nnx.Param(jnp.eye(config.distilled_tokens)) if config.metric else None
 
-    def __call__(
-        self, x: Float[Array, "batch tokens width"], distilled: Distilled
-    ) -> Float[Array, "batch heads tokens tokens"]:
+    def __call__(self, x: Tokens, distilled: Distilled) -> AttentionBias:
         """The bias for the encoder's attention; zero for a series without text."""
         assert distilled.image is not None and distilled.text is not None
         image, text = self.image(x, distilled.image), self.text(x, distilled.text)

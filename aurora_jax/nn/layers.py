@@ -8,18 +8,23 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from aurora_jax.nn.hashing import random_bits
+from aurora_jax.nn.shapes import Mask, Tokens
 
 
 @dataclass(frozen=True)
 class Mode:
-    """How a forward pass differs in training: BatchNorm follows the batch, and dropout is on."""
+    """How a forward pass runs. In training, BatchNorm follows the batch and dropout is on.
+
+    An explanation sets `observe`, which is given the weights of each self-attention.
+    """
 
     batch_statistics: bool = False
     dropout: float = 0.0
     rngs: Callable[[], PRNGKeyArray] | None = None
+    observe: Callable[[Array], None] = lambda weights: None
 
     def drop(self, x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
         """Apply dropout, with a new key each time."""
@@ -49,9 +54,7 @@ class TokenNorm(nnx.Module):
             self.mean = nnx.BatchStat(jnp.zeros(width))
             self.var = nnx.BatchStat(jnp.ones(width))
 
-    def __call__(
-        self, x: Float[Array, "batch tokens width"], mode: Mode, mask: Bool[Array, "batch tokens"] | None = None
-    ) -> Float[Array, "batch tokens width"]:
+    def __call__(self, x: Tokens, mode: Mode, mask: Mask | None = None) -> Tokens:
         exact = x.astype(jnp.float32)
         if not self.over_batch:
             mean, var = exact.mean(-1, keepdims=True), exact.var(-1, keepdims=True)

@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from aurora_jax.config import AuroraConfig
 from aurora_jax.nn.bert import Bert
 from aurora_jax.nn.layers import Mode
+from aurora_jax.nn.shapes import Mask, Tokens
 from aurora_jax.nn.transformer import CrossStack
 
 
@@ -75,9 +76,7 @@ class Connector(nnx.Module):
         if config.text:
             self.text = CrossStack(config, config.text_connector_layers, rngs)
 
-    def __call__(
-        self, x: Float[Array, "batch tokens width"], mask: Bool[Array, "batch tokens"], distilled: Distilled, mode: Mode
-    ) -> Float[Array, "batch tokens width"]:
+    def __call__(self, x: Tokens, mask: Mask, distilled: Distilled, mode: Mode) -> Tokens:
         answer = x if distilled.image is None else self.image(x, distilled.image, mode, mask)
         if distilled.text is None:
             return answer

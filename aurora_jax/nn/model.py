@@ -22,6 +22,7 @@ from aurora_jax.nn.period_image import PeriodImage
 from aurora_jax.nn.pre_norm import Positions, PreNormDecoder, PreNormEncoderLayer
 from aurora_jax.nn.prototypes import PrototypeRetriever
 from aurora_jax.nn.quantiles import QuantileHead
+from aurora_jax.nn.shapes import AttentionBias, FuturePatches, FutureTokens, Mask, Quantiles, Tokens
 from aurora_jax.nn.stacks import run_layers
 from aurora_jax.nn.vit import Vit
 
@@ -56,15 +57,15 @@ class States(NamedTuple):
         quantiles: Those of a quantile head, at its `LEVELS`.
     """
 
-    history: Float[Array, "batch tokens width"]
-    future: Float[Array, "batch future width"]
+    history: Tokens
+    future: FutureTokens
     prototype_weights: Float[Array, "batch future prototypes"]
-    prototype: Float[Array, "batch future columns"]
+    prototype: FuturePatches
     copies: Float[Array, "copies batch tokens width"]
-    encoded: Float[Array, "batch tokens width"]
+    encoded: Tokens
     distilled: Distilled
     blend: Blend | None
-    quantiles: Float[Array, "batch future columns levels"] | None
+    quantiles: Quantiles | None
 
 
 class AuroraNetwork(nnx.Module):
@@ -148,9 +149,7 @@ class AuroraNetwork(nnx.Module):
         states, mask = jnp.asarray(text.states, dtype), jnp.asarray(text.mask)
         return Distilled(image, self.text_distiller(states, mode, mask), mask.any(axis=1))
 
-    def start(
-        self, weights: Float[Array, "batch future prototypes"], *, detach: bool = False
-    ) -> Float[Array, "batch future columns"]:
+    def start(self, weights: Float[Array, "batch future prototypes"], *, detach: bool = False) -> FuturePatches:
         """Where the flow starts, before noise: at the blend of prototypes, or at zero if there are none."""
         if hasattr(self, "retriever"):
             return self.retriever.blend(weights, detach=detach)
@@ -159,8 +158,10 @@ class AuroraNetwork(nnx.Module):
     def attention_maps(self, inputs: Inputs) -> Float[Array, "2 batch tokens tokens"]:
         """The first encoder layer's attention, averaged over heads: with the modalities' guidance, then without."""
         x, mask = self._embed(jnp.asarray(inputs.tokens)), jnp.asarray(inputs.mask)
-        guide = self._guide(x, self.distil(inputs))
-        return jnp.stack([self.encoder[0].attention_weights(x, mask, bias).mean(axis=1) for bias in (guide, None)])
+        maps: list[Array] = []
+        for bias in self._guide(x, self.distil(inputs)), None:
+            self.encoder[0](x, mask, bias, Mode(observe=maps.append))
+        return jnp.stack(maps).mean(axis=2)
 
     def _embed(self, patches: Float[Array, "*batch tokens columns"]) -> Float[Array, "*batch tokens width"]:
         if self.config.head == "quantiles":
@@ -169,14 +170,10 @@ class AuroraNetwork(nnx.Module):
         x = self.embedding(patches.astype(self.embedding.kernel.dtype))
         return x + self.positions(x.shape[-2])[::-1] if hasattr(self, "positions") else x
 
-    def _guide(
-        self, x: Float[Array, "batch tokens width"], distilled: Distilled
-    ) -> Float[Array, "batch heads tokens tokens"] | None:
+    def _guide(self, x: Tokens, distilled: Distilled) -> AttentionBias | None:
         return self.guidance(x, distilled) if distilled.text is not None and hasattr(self, "guidance") else None
 
-    def _context(
-        self, x: Float[Array, "batch tokens width"], mask: Bool[Array, "batch tokens"], distilled: Distilled, mode: Mode
-    ) -> Context:
+    def _context(self, x: Tokens, mask: Mask, distilled: Distilled, mode: Mode) -> Context:
         count = self.config.distilled_tokens
         absent = jnp.zeros((len(x), count, x.shape[-1]), x.dtype)
         tokens = jnp.concatenate([absent if part is None else part for part in (distilled.image, distilled.text)], 1)
@@ -187,10 +184,8 @@ class AuroraNetwork(nnx.Module):
     def _blend(self, context: Context, future: int, mode: Mode) -> Blend | None:
         blend, config, rows = self.fusion.forecast(context, future, mode), self.config, len(context.mask)
         if blend is not None:
-            check_result(
-                config, "a Blend with a forecast", getattr(blend, "forecast", None), (rows, future, config.token_len)
-            )
-            check_result(config, "a Blend with a weight", blend.weight, (rows, 1, 1))
+            for part, shape in ("forecast", (rows, future, config.token_len)), ("weight", (rows, 1, 1)):
+                check_result(config, f"a Blend with a {part}", getattr(blend, part, None), shape)
         return blend
 
 

@@ -4,12 +4,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from aurora_jax.config import AuroraConfig
 from aurora_jax.errors import AuroraError
 from aurora_jax.nn.attention import Attention, causal_mask
 from aurora_jax.nn.layers import FeedForward, Mode, layer_norm
+from aurora_jax.nn.shapes import AttentionBias, FutureTokens, Mask, Tokens
 from aurora_jax.nn.stacks import run_layers
 
 _BRANCH_SCALE = 0.1  # of each residual branch at the start of training
@@ -49,37 +50,17 @@ class _Layer(nnx.Module):
     ) -> Float[Array, "1 heads queries keys"]:
         return _LAG_GAIN * self.lags[...].astype(jnp.float32)[None, :, self.no_lag + queries[:, None] - keys]
 
-    def transform(self, x: Float[Array, "batch tokens width"], mode: Mode) -> Float[Array, "batch tokens width"]:
+    def transform(self, x: Tokens, mode: Mode) -> Tokens:
         return x + mode.drop(self.feed_forward(self.feed_forward_norm(x)))
 
 
 class PreNormEncoderLayer(_Layer):
     """Guided self-attention and a feed-forward."""
 
-    def __call__(
-        self,
-        x: Float[Array, "batch tokens width"],
-        mask: Bool[Array, "batch tokens"],
-        bias: Float[Array, "batch heads tokens tokens"] | None,
-        mode: Mode,
-    ) -> Float[Array, "batch tokens width"]:
-        normed = self.attention_norm(x)
-        x = x + mode.drop(self.attention(normed, normed, mask[:, None], self._bias(x.shape[1], bias), mode))
+    def __call__(self, x: Tokens, mask: Mask, bias: AttentionBias | None, mode: Mode) -> Tokens:
+        normed, lags = self.attention_norm(x), self.lag_bias(np.arange(x.shape[1]), np.arange(x.shape[1]))
+        x = x + mode.drop(self.attention(normed, normed, mask[:, None], lags if bias is None else lags + bias, mode))
         return self.transform(x, mode)
-
-    def attention_weights(
-        self,
-        x: Float[Array, "batch tokens width"],
-        mask: Bool[Array, "batch tokens"],
-        bias: Float[Array, "batch heads tokens tokens"] | None,
-    ) -> Float[Array, "batch heads tokens tokens"]:
-        """The weights with which a call would mix the tokens."""
-        normed = self.attention_norm(x)
-        return self.attention.weights(normed, normed, mask[:, None], self._bias(x.shape[1], bias))
-
-    def _bias(self, tokens: int, guidance: Array | None) -> Array:
-        lags = self.lag_bias(np.arange(tokens), np.arange(tokens))
-        return lags if guidance is None else lags + guidance
 
 
 class PreNormDecoderLayer(_Layer):
@@ -90,13 +71,7 @@ class PreNormDecoderLayer(_Layer):
         self.cross_norm = layer_norm(config.width, rngs)
         self.cross_attention = _attention(config, rngs)
 
-    def __call__(
-        self,
-        x: Float[Array, "batch future width"],
-        history: Float[Array, "batch tokens width"],
-        mask: Bool[Array, "batch tokens"],
-        mode: Mode,
-    ) -> Float[Array, "batch future width"]:
+    def __call__(self, x: FutureTokens, history: Tokens, mask: Mask, mode: Mode) -> FutureTokens:
         normed, lags = self.attention_norm(x), self.lag_bias(np.arange(x.shape[1]), np.arange(-history.shape[1], 0))
         x = x + mode.drop(self.attention(normed, normed, causal_mask(x.shape[1]), mode=mode))
         x = x + mode.drop(self.cross_attention(self.cross_norm(x), history, mask[:, None], lags, mode))
@@ -112,9 +87,7 @@ class PreNormDecoder(nnx.Module):
         self.layers = nnx.List([PreNormDecoderLayer(config, rngs) for _ in range(config.decoder_layers)])
         self.norm = layer_norm(config.width, rngs)
 
-    def __call__(
-        self, history: Float[Array, "batch tokens width"], mask: Bool[Array, "batch tokens"], future: int, mode: Mode
-    ) -> Float[Array, "batch future width"]:
+    def __call__(self, history: Tokens, mask: Mask, future: int, mode: Mode) -> FutureTokens:
         x, history = history[:, -1:] + self.positions(future), self.history_norm(history)
         return self.norm(run_layers(self.layers, lambda layer, x, mode: layer(x, history, mask, mode), x, mode))
 

@@ -3,10 +3,11 @@
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from aurora_jax.config import AuroraConfig
 from aurora_jax.nn.layers import Mode, layer_norm, sinusoids
+from aurora_jax.nn.shapes import FuturePatches, Mask, Tokens
 from aurora_jax.nn.transformer import CausalStack
 
 
@@ -43,17 +44,13 @@ class PrototypeRetriever(nnx.Module):
         self.hidden_norm = layer_norm(config.mlp_width, rngs)
         self.logits = nnx.Linear(config.mlp_width, config.prototypes, rngs=rngs)
 
-    def __call__(
-        self, answers: Float[Array, "batch tokens width"], mask: Bool[Array, "batch tokens"], future: int, mode: Mode
-    ) -> Float[Array, "batch future prototypes"]:
+    def __call__(self, answers: Tokens, mask: Mask, future: int, mode: Mode) -> Float[Array, "batch future prototypes"]:
         summary = self.encoder(self.input(self.input_norm(answers)), mode, mask, last_only=True)
         x = self.decoder(summary + sinusoids(future, summary.shape[-1]).astype(summary.dtype), mode)
         x = mode.drop(jax.nn.silu(self.hidden_norm(self.hidden(x))))
         return jax.nn.softmax(self.logits(x).astype(jnp.float32)).astype(x.dtype)
 
-    def blend(
-        self, weights: Float[Array, "batch future prototypes"], *, detach: bool = False
-    ) -> Float[Array, "batch future columns"]:
+    def blend(self, weights: Float[Array, "batch future prototypes"], *, detach: bool = False) -> FuturePatches:
         """The weighted shapes, standardised. With `detach`, as published, their moments pass no gradient."""
         shape = weights @ self.bank[...]
         fixed = jax.lax.stop_gradient(shape) if detach else shape

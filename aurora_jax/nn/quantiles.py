@@ -10,6 +10,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from aurora_jax.config import AuroraConfig
+from aurora_jax.nn.shapes import FuturePatches, FutureTokens, Patches, Quantiles
 
 LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 SCORES = np.array([NormalDist().inv_cdf(level) for level in LEVELS], np.float32)
@@ -43,12 +44,7 @@ class QuantileHead(nnx.Module):
         intervals = jax.nn.softplus(raw[..., 1:] - 1) * np.diff(SCORES)
         return raw[..., :1] + jnp.matmul(intervals, _SIGNS, precision="highest")
 
-    def mean(
-        self,
-        states: Float[Array, "batch future width"],
-        quantiles: Float[Array, "batch future columns levels"],
-        tokens: Float[Array, "batch patches columns"],
-    ) -> Float[Array, "batch future columns"]:
+    def mean(self, states: FutureTokens, quantiles: Quantiles, tokens: Patches) -> FuturePatches:
         """The arcsinh of the mean: the median plus a learned share of the quantiles' range.
 
         A sum over the quantiles would not do, since sinh magnifies any error in the outer ones. For rare events even
@@ -62,13 +58,7 @@ class QuantileHead(nnx.Module):
         history = jnp.nanmean(jnp.sinh(tokens.astype(jnp.float32)), axis=(1, 2), keepdims=True)
         return mean + gate * (jnp.arcsinh(history.clip(-_MAX_HISTORY_MEAN, _MAX_HISTORY_MEAN)) - mean)
 
-    def restrain(
-        self,
-        states: Float[Array, "batch future width"],
-        quantiles: Float[Array, "batch future columns levels"],
-        tokens: Float[Array, "batch patches columns"],
-        margin: float = 0.0,
-    ) -> Float[Array, "batch future columns levels"]:
+    def restrain(self, states: FutureTokens, quantiles: Quantiles, tokens: Patches, margin: float = 0.0) -> Quantiles:
         """Pull quantiles that exceed the history's largest value by over `margin` back, as far as the gate is open.
 
         Where the level of a rare event's jump is uncertain, several intervals each take a part of it, and after sinh
@@ -79,9 +69,7 @@ class QuantileHead(nnx.Module):
         largest = margin + jnp.nanmax(jnp.abs(tokens.astype(jnp.float32)), axis=(1, 2), keepdims=True)[..., None]
         return quantiles + self.steadiness(states, tokens)[..., None] * (quantiles.clip(-largest, largest) - quantiles)
 
-    def steadiness(
-        self, states: Float[Array, "batch future width"], tokens: Float[Array, "batch patches columns"]
-    ) -> Float[Array, "batch future 1"]:
+    def steadiness(self, states: FutureTokens, tokens: Patches) -> Float[Array, "batch future 1"]:
         """The gate: from 0 to 1, how far a future patch is expected to be a random draw from the history."""
         resting = jnp.mean(tokens == 0, axis=(1, 2), where=tokens == tokens, keepdims=True)
         learned = _GATE_GAIN * self.gate(states).astype(jnp.float32)

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float
 from aurora_jax.config import AuroraConfig
 from aurora_jax.nn.attention import Attention, causal_mask
 from aurora_jax.nn.layers import FeedForward, Mode, layer_norm
+from aurora_jax.nn.shapes import Mask, Tokens
 from aurora_jax.nn.stacks import run_layers
 
 
@@ -25,27 +26,11 @@ class Layer(nnx.Module):
         self.feed_forward = FeedForward(config.width, config.mlp_width, jax.nn.relu, rngs)
         self.feed_forward_norm = layer_norm(config.width, rngs)
 
-    def attend(
-        self,
-        x: Float[Array, "batch queries width"],
-        peers: Float[Array, "batch keys width"],
-        mask: Bool[Array, "#batch #queries #keys"] | None,
-        mode: Mode,
-    ) -> Float[Array, "batch queries width"]:
-        """The self-attention step, for all of `peers` or some of them."""
+    def attend(self, x: Tokens, peers: Tokens, mask: Bool[Array, "#batch #queries #keys"] | None, mode: Mode) -> Tokens:
+        """The self-attention step. `x` is all of `peers`, or the last of them."""
         return self.self_norm(x + mode.drop(self.self_attention(x, peers, mask, mode=mode)))
 
-    def read(
-        self,
-        x: Float[Array, "batch queries width"],
-        memory: Float[Array, "batch keys width"],
-        mask: Bool[Array, "#batch #queries #keys"] | None,
-        mode: Mode,
-    ) -> Float[Array, "batch queries width"]:
-        """The cross-attention step."""
-        return self.cross_norm(x + mode.drop(self.cross_attention(x, memory, mask, mode=mode)))
-
-    def transform(self, x: Float[Array, "batch tokens width"], mode: Mode) -> Float[Array, "batch tokens width"]:
+    def transform(self, x: Tokens, mode: Mode) -> Tokens:
         """The feed-forward step."""
         return self.feed_forward_norm(x + mode.drop(self.feed_forward(x, mode)))
 
@@ -62,14 +47,14 @@ class CrossStack(nnx.Module):
         x: Float[Array, "#batch tokens width"],
         memory: Float[Array, "batch keys width"],
         mode: Mode,
-        mask: Bool[Array, "batch tokens"] | None = None,
+        mask: Mask | None = None,
         memory_mask: Bool[Array, "batch keys"] | None = None,
-    ) -> Float[Array, "batch tokens width"]:
+    ) -> Tokens:
         def call(layer: Layer, x: Array, mode: Mode) -> Array:
             x = layer.attend(x, x, None if mask is None else mask[:, None], mode)
             x = jnp.broadcast_to(x, (len(memory), *x.shape[1:]))
-            x = layer.read(x, memory, None if memory_mask is None else memory_mask[:, None], mode)
-            return layer.transform(x, mode)
+            read = layer.cross_attention(x, memory, None if memory_mask is None else memory_mask[:, None], mode=mode)
+            return layer.transform(layer.cross_norm(x + mode.drop(read)), mode)
 
         return self.norm(run_layers(self.layers[1:], call, run_layers(self.layers[:1], call, x, mode), mode))
 
@@ -82,12 +67,7 @@ class CausalStack(nnx.Module):
         self.norm = layer_norm(config.width, rngs)
 
     def __call__(
-        self,
-        x: Float[Array, "batch tokens width"],
-        mode: Mode,
-        mask: Bool[Array, "batch tokens"] | None = None,
-        *,
-        last_only: bool = False,
+        self, x: Tokens, mode: Mode, mask: Mask | None = None, *, last_only: bool = False
     ) -> Float[Array, "batch kept width"]:
         """Every token's final state or, at a fraction of the cost, only the last one's."""
         allowed = causal_mask(x.shape[1]) & (True if mask is None else mask[:, None])

@@ -13,6 +13,7 @@ from aurora_jax.nn import AuroraNetwork, Inputs, Mode
 from aurora_jax.nn.hashing import KeyStream
 from aurora_jax.nn.losses import pinball
 from aurora_jax.nn.quantiles import LEVELS
+from aurora_jax.nn.shapes import FuturePatches, Mask, Patches
 from aurora_jax.settings import NonNegative, PositiveInt, Settings
 
 CUTOFFS = (0.2, 0.3, 0.4, 0.5)
@@ -84,7 +85,7 @@ class Draws(NamedTuple):
     times: Float[Array, "batch draws future"]
     noise: Float[Array, "batch draws future columns"]
     starts: Float[Array, "batch samples scored columns"] | None = None
-    ties: Float[Array, "batch future columns"] | None = None
+    ties: FuturePatches | None = None
 
 
 PAPER = Objective()
@@ -208,9 +209,7 @@ def fair_crps(
     return jnp.abs(samples - truth[:, None]).mean(axis=1) - apart / 2
 
 
-def regularity(
-    tokens: Float[Array, "batch tokens columns"], mask: Bool[Array, "batch tokens"]
-) -> Float[Array, " batch"]:
+def regularity(tokens: Patches, mask: Mask) -> Float[Array, " batch"]:
     """About one over the error of repeating the token before, or the seventh before: from 2/3 to 10."""
     error = jnp.full(len(tokens), _NOISE_ERROR)
     for lag in (1, 7):
@@ -220,9 +219,7 @@ def regularity(
     return 1 / (error + 0.1)
 
 
-def frequency_masked(
-    tokens: Float[Array, "batch tokens columns"], low_pass: Bool[Array, " copies"]
-) -> Float[Array, "copies batch tokens columns"]:
+def frequency_masked(tokens: Patches, low_pass: Bool[Array, " copies"]) -> Float[Array, "copies batch tokens columns"]:
     """Copies of each history that keep only the frequencies below, or only those above, each of `CUTOFFS`.
 
     The transform is a matrix product because an FFT would gather a sharded batch onto every device.

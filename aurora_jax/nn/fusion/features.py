@@ -3,15 +3,13 @@
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
 from aurora_jax.config import AuroraConfig
 from aurora_jax.nn.attention import Attention
 from aurora_jax.nn.fusion.interface import Context, Fusion
 from aurora_jax.nn.layers import Mode
-
-Tokens = Float[Array, "batch tokens width"]
-Mask = Bool[Array, "batch tokens"]
+from aurora_jax.nn.shapes import Mask, Tokens
 
 
 class AuroraFusion(Fusion):

@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool, Float
 from aurora_jax.config import AuroraConfig
 from aurora_jax.errors import AuroraError
 from aurora_jax.nn.layers import Mode
+from aurora_jax.nn.shapes import FuturePatches, Mask, Samples, Tokens
 
 
 class Context(NamedTuple):
@@ -19,7 +20,7 @@ class Context(NamedTuple):
 
     tokens: Float[Array, "batch distilled width"]
     mask: Bool[Array, "batch distilled"]
-    answers: Float[Array, "batch tokens width"] | None = None
+    answers: Tokens | None = None
 
     @property
     def pooled(self) -> Float[Array, "batch twice_width"]:
@@ -36,14 +37,14 @@ class Context(NamedTuple):
 class Blend(NamedTuple):
     """A second forecast, and its share of the result. The share must stay below 1."""
 
-    forecast: Float[Array, "batch future columns"]
+    forecast: FuturePatches
     weight: Float[Array, "batch 1 1"]
 
-    def mix(self, own: Float[Array, "batch samples future columns"]) -> Float[Array, "batch samples future columns"]:
+    def mix(self, own: Samples) -> Samples:
         """The weighted sum with the series' own forecasts."""
         return own + self.weight[:, None] * (self.forecast[:, None] - own)
 
-    def unmix(self, mixed: Float[Array, "batch future columns"]) -> Float[Array, "batch future columns"]:
+    def unmix(self, mixed: FuturePatches) -> FuturePatches:
         """What the series' own forecast must be for the sum to come to `mixed`."""
         return (mixed - self.weight * self.forecast) / (1 - self.weight)
 
@@ -62,9 +63,7 @@ class Fusion(nnx.Module):
     def __init__(self, config: AuroraConfig, rngs: nnx.Rngs):
         pass
 
-    def __call__(
-        self, x: Float[Array, "batch tokens width"], mask: Bool[Array, "batch tokens"], context: Context, mode: Mode
-    ) -> Float[Array, "batch tokens width"]:
+    def __call__(self, x: Tokens, mask: Mask, context: Context, mode: Mode) -> Tokens:
         """The encoded history, joined with the context."""
         return x
 
