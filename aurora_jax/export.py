@@ -57,9 +57,8 @@ def export_forecaster(
         >>> export_forecaster(Forecaster(load_model("mini-2"), context_length=512, token_length=24), 48, "exported")
     """
     model, compute = forecaster.model, forecaster.model.compute
-    if not (
-        forecaster.context_length and (forecaster.token_length or season or not isinstance(model.config, AuroraConfig))
-    ):
+    needs_patch_length = isinstance(model.config, AuroraConfig) and not (forecaster.token_length or season)
+    if not forecaster.context_length or needs_patch_length:
         raise AuroraError("An exported program has one shape, so set context_length and token_length (or season).")
     if not platforms or not set(platforms) <= set(PLATFORMS):
         raise AuroraError(f"platforms must be a list of some of {', '.join(PLATFORMS)}, not {platforms!r}.")
@@ -111,8 +110,7 @@ class ExportedForecaster(Stages):
         folder = Path(folder).expanduser()
         self.settings = settings = read_json(folder / _SETTINGS, "an exported forecaster")
         self._version = settings.get("format_version")
-        if self._version != 1:
-            check_version(folder / _SETTINGS, self._version, FORMAT_VERSION)
+        check_version(folder / _SETTINGS, self._version, FORMAT_VERSION)
         for name in "horizon", "context_length", "token_length", "seed", "allow_negative":
             if not isinstance(settings.get(name), int):
                 raise AuroraError(f"{folder / _SETTINGS} has no valid {name!r}.")
@@ -158,9 +156,8 @@ class ExportedForecaster(Stages):
             request.seed, request.numpy_noise = self.settings["seed"], self._version == 1
             self._check_fit(request)
         forecast = functools.partial(self._forecast, len(histories), horizon)
-        return Outputs(
-            forecast(requests, levels) if levels else draw_paths(requests, self._batcher.levels, forecast), levels
-        )
+        values = forecast(requests, levels) if levels else draw_paths(requests, self._batcher.levels, forecast)
+        return Outputs(values, levels)
 
     def _forecast(
         self, series: int, horizon: int, requests: Sequence[ForecastRequest], levels: Sequence[float] | None
@@ -191,9 +188,7 @@ def _longest(
     """The largest request and its shape, which is not rounded up: with one program, that would only cost time."""
     request = batcher.plan([History(np.zeros(context_length), season=season)], horizon, context_length, patch_length)[0]
     shape = batcher.shape(request)
-    return request, shape._replace(
-        patches=min(shape.patches, request.patches), future=min(shape.future, request.future)
-    )
+    return request, Shape(min(shape.patches, request.patches), min(shape.future, request.future), *shape[2:])
 
 
 def _flat(program: Program, tree: Any, weights: list[Array], *leaves: Array) -> Array:

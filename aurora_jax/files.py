@@ -107,10 +107,10 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 
 def check_version(path: str | Path, version: Any, current: int) -> None:
-    """Refuse a file whose format version is not the `current` one."""
+    """Refuse a file unless its format version is from 1 to the `current` one."""
     if type(version) is int and version > current:
         raise AuroraError(
             f"{path}: format version {version} is newer than this release's ({current}). Upgrade aurora-jax."
         )
-    if version != current:
+    if version not in range(1, current + 1):
         raise AuroraError(f"{path}: expected format version {current}, not {version!r}.")

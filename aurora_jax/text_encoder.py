@@ -133,13 +133,8 @@ class TextEncoder(Tokenizer):
                 some, indices = indices[:size], indices[size:]
                 ids, mask, segments, positions = map(np.stack, zip(*(rows[index] for index in some), strict=True))
                 states = np.asarray(_run(self.tower, ids, mask > 0, segments, positions))
-                found.update(
-                    zip(
-                        some,
-                        map(Text, map(np.array, states), (positions >= 0) | self.config.reads_padding),
-                        strict=True,
-                    )
-                )
+                for index, own, read in zip(some, states, positions >= 0, strict=True):
+                    found[index] = Text(own.copy(), read | self.config.reads_padding)
         return [found[index] for index in range(len(texts))]
 
     def _arrange(self, text: Tokens) -> tuple[Int[np.ndarray, " _length"], ...]:

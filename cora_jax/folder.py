@@ -12,7 +12,7 @@ from aurora_jax.errors import AuroraError
 from aurora_jax.files import check_version, new_folder, read_json, write_json
 from aurora_jax.settings import convert
 from aurora_jax.tables.training_spans import for_every_series
-from aurora_jax.weights.tensors import Module, TensorFile, filled, named_arrays, save_tensors
+from aurora_jax.weights.tensors import TensorFile, save_tensors
 from cora_jax.backbones import Backbone, load_backbone
 from cora_jax.data.schema import Schema
 
@@ -87,9 +87,8 @@ class AdapterFolder:
         self.format, version = self._content.pop("format", None), self._content.pop("format_version", None)
         if self.format not in formats:
             raise AuroraError(f"{self._path}: expected format {' or '.join(map(repr, formats))}, not {self.format!r}.")
-        if version not in (1, 2):
-            check_version(self._path, version, FORMAT_VERSION)
-        elif version == 1 and isinstance(schema := self._content.get("schema"), dict):
+        check_version(self._path, version, FORMAT_VERSION)
+        if version == 1 and isinstance(schema := self._content.get("schema"), dict):
             self._content.pop("slots", None)  # shapes, which follow from the covariates
             schema["spans"] = for_every_series(schema.pop("trained_until", None), schema.pop("validated_until", None))
         self.file = TensorFile(self._path.with_name(TENSORS))
@@ -115,9 +114,3 @@ class AdapterFolder:
         """The tensors of one group, which must have these shapes."""
         self.file.require({f"{group}.{name}": shape for name, shape in shapes.items()}, others=True)
         return {name: self.file.read(f"{group}.{name}") for name in shapes}
-
-    def module(self, group: str, like: Module) -> Module:
-        """A copy of a module that holds the tensors of one group."""
-        return filled(
-            like, self.arrays(group, {name: one.shape for name, one in named_arrays(like).items()}).__getitem__
-        )

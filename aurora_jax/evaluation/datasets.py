@@ -216,10 +216,8 @@ def _texts(frame: pd.DataFrame, path: Path, run: Run, dataset: Dataset) -> list[
 def _separate_texts(frame: pd.DataFrame, path: Path) -> list[str | None]:
     """In Time-MMD's own layout, numerical/X/X.csv gets the latest fact in textual/X/ that ended by each row's end."""
     folder = path.resolve().parent
-    files = sorted(
-        p for p in (folder.parent.parent / "textual" / folder.name).glob("*") if _TABLE_SUFFIX.search(p.name)
-    )
-    if not files:
+    textual = folder.parent.parent / "textual" / folder.name
+    if not (files := sorted(file for file in textual.glob("*") if _TABLE_SUFFIX.search(file.name))):
         raise AuroraError(f"There is no column 'fact' and no folder textual/{folder.name}. --text none needs neither.")
     notes: list[tuple[int, str]] = []
     for file in files:

@@ -14,7 +14,7 @@ from aurora_jax import keywords
 from aurora_jax.errors import AuroraError, strict_keywords
 from aurora_jax.evaluation import comparison, naive
 from aurora_jax.evaluation.forecasters import by_name, forecast_without_leaks
-from aurora_jax.evaluation.scoring import ScoredBatch, ScoreSums, score_windows, summarise
+from aurora_jax.evaluation.scoring import Scores, score_windows, summarise
 from aurora_jax.evaluation.windows import rolling_cutoffs, unseen_cutoffs
 from aurora_jax.history import Forecast, QuantileForecaster
 from aurora_jax.inputs import Table, read_with_covariates
@@ -129,22 +129,16 @@ def backtest(
     logger.info("Backtesting %d series at horizon %d; windows: %d.", np.count_nonzero(counts), horizon, counts.sum())
 
     scored, parts, losses, seconds = np.flatnonzero(counts), [], {}, {}
+    scoring: dict[str, Any] = {"levels": levels, "interval": interval, "keep": keep or math.inf}
     for name, forecaster in {**named, naive.NAME: named.get(naive.NAME, naive.SeasonalNaive())}.items():
-        sums, latest, by_cutoff = ScoreSums(table, chosen, horizon), [], np.zeros(counts.max())
         timed = _TableForecaster(forecaster, table, covariates)
-        for batch in score_windows(timed, table, chosen, horizon, levels=levels, interval=interval, label=name):
-            sums.add(batch)
-            from_end = batch.origin - counts[batch.series]
-            np.add.at(by_cutoff, from_end, np.nansum(batch.crps, axis=1))
-            latest.append(ScoredBatch(*(field[from_end >= -(keep or np.inf)] for field in batch)))
-        losses[name] = by_cutoff if len(by_cutoff) > 1 else sums.total(scored, axis=1)["crps"]
+        sums = score_windows(timed, table, chosen, horizon, **scoring, label=name)
+        losses[name] = sums.by_origin["crps"] if counts.max() > 1 else sums.total(scored, axis=1)["crps"]
         seconds[name] = timed.seconds
-        kept = ScoredBatch(*map(np.concatenate, zip(*latest, strict=True)))
-        columns = *_score_columns(table, counts, sums, horizon), _forecast_columns(table, chosen, kept)
+        columns = *_score_columns(table, counts, sums, horizon), _forecast_columns(table, sums.forecasts)
         parts.append([pd.DataFrame({"model": name, **own}) for own in columns])
-    overall, by_series, by_step, by_both, forecasts = (
-        pd.concat(frames, ignore_index=True) for frames in zip(*parts, strict=True)
-    )
+    frames = (pd.concat(own, ignore_index=True) for own in zip(*parts, strict=True))
+    overall, by_series, by_step, by_both, forecasts = frames
     if missing := overall["missing"].iloc[0]:
         logger.info("Skipped %d missing truths", missing)
     strides = np.concatenate([np.diff(own) for own in chosen])
@@ -222,37 +216,32 @@ def _report(table: SeriesTable, counts: np.ndarray, horizon: int, windows: int |
         logger.warning("%d series had room for fewer than %d windows.", fewer, windows)
 
 
-def _names(table: SeriesTable) -> np.ndarray:
-    return np.array([series.name for series in table], object)
-
-
-def _score_columns(table: SeriesTable, counts: np.ndarray, sums: ScoreSums, horizon: int) -> list[dict[str, object]]:
+def _score_columns(table: SeriesTable, counts: np.ndarray, sums: Scores, horizon: int) -> list[dict[str, object]]:
     """One model's scores: overall, by series, by step, and by both."""
     scored, steps = np.flatnonzero(counts), np.arange(1, horizon + 1)
     names, windows = _names(table)[scored], counts[scored]
-    each = {name: scores.ravel() for name, scores in summarise(sums.total(scored, ())).items()}
+    both = {"series": names.repeat(horizon), "step": np.tile(steps, len(names)), "windows": windows.repeat(horizon)}
     return [
         {"windows": [counts.sum()], **summarise(sums.total(scored))},
         {"series": names, "windows": windows, **summarise(sums.total(scored, axis=1))},
         {"step": steps, "windows": counts.sum(), **summarise(sums.total(scored, axis=0))},
-        {
-            "series": names.repeat(horizon),
-            "step": np.tile(steps, len(names)),
-            "windows": windows.repeat(horizon),
-            **each,
-        },
+        both | {name: scores.ravel() for name, scores in summarise(sums.total(scored, ())).items()},
     ]
 
 
-def _forecast_columns(table: SeriesTable, cutoffs: Sequence[np.ndarray], batch: ScoredBatch) -> dict[str, object]:
-    batch = ScoredBatch(*(field[np.lexsort((batch.origin, batch.series))] for field in batch))
-    count, horizon = batch.truth.shape
-    cutoff = np.array([cutoffs[s][o] for s, o in zip(batch.series, batch.origin, strict=True)]).repeat(horizon)
-    series, ahead = batch.series.repeat(horizon), np.tile(np.arange(horizon), count)
+def _forecast_columns(table: SeriesTable, kept: dict[str, np.ndarray]) -> dict[str, object]:
+    """A row for each step of the windows that were kept, by series and then by cutoff."""
+    order, horizon = np.lexsort((kept["cutoff"], kept["series"])), kept["truth"].shape[1]
+    series, cutoff = (kept[name][order].repeat(horizon) for name in ("series", "cutoff"))
+    ahead = np.tile(np.arange(horizon), len(order))
     return {
         "series": _names(table)[series],
         "timestamp": table.labels(series, cutoff + ahead).iloc[:, -2],
         "cutoff": cutoff,
         "step": ahead + 1,
-        **{name: getattr(batch, name).ravel() for name in ("truth", "mean", "median", "lower", "upper")},
+        **{name: values[order].ravel() for name, values in kept.items() if values.ndim == 2},
     }
+
+
+def _names(table: SeriesTable) -> np.ndarray:
+    return np.array([series.name for series in table], object)

@@ -14,7 +14,7 @@ from aurora_jax.errors import AuroraError
 from aurora_jax.evaluation import naive
 from aurora_jax.evaluation.datasets import Benchmark, find_file, load_benchmark
 from aurora_jax.evaluation.results import stored_or_made, versions
-from aurora_jax.evaluation.scoring import ScoreSums, score_windows, summarise
+from aurora_jax.evaluation.scoring import score_windows, summarise
 from aurora_jax.evaluation.suites import Run, find_dataset, follows_paper
 from aurora_jax.history import QuantileForecaster
 from aurora_jax.tables import DECILES
@@ -55,16 +55,17 @@ def evaluate(
         results: A file to which each record is added as it is made. A run that it already holds, with the same
             settings, data, model and versions, is not made again.
     """
-    # Every file is read and every run checked before the first forecast, which may be hours before the last.
-    files = {(run.suite, run.dataset): find_file(Path(data), find_dataset(run.suite, run.dataset)) for run in runs}
-    loaded: dict[Run, Benchmark] = {}
-    for run in runs:
-        if _reading(run) not in loaded:
-            loaded[_reading(run)] = load_benchmark(files[run.suite, run.dataset], run)
-        run.cutoffs(loaded[_reading(run)].rows)
 
+    @functools.cache
+    def load(run: Run) -> Benchmark:
+        return load_benchmark(find_file(Path(data), find_dataset(run.suite, run.dataset)), run)
+
+    # Every file is read, once for all horizons, and every run checked before the first forecast.
+    benchmarks = {run: load(dataclasses.replace(run, horizon=1, stride=1)) for run in runs}
+    for run, benchmark in benchmarks.items():
+        run.cutoffs(benchmark.rows)
     for run in runs:
-        benchmark = loaded[_reading(run)]
+        benchmark = benchmarks[run]
         identity = {
             "settings": dataclasses.asdict(run),
             "data": {"rows": benchmark.rows, "series": benchmark.scored, "sha256": benchmark.fingerprint},
@@ -75,11 +76,6 @@ def evaluate(
         yield stored_or_made(Path(results) if results else None, label, identity, score)
 
 
-def _reading(run: Run) -> Run:
-    """The cache key of a run's data: the run without the settings that do not affect how its file is read."""
-    return dataclasses.replace(run, horizon=1, stride=1)
-
-
 def _score(contender: Contender, run: Run, benchmark: Benchmark) -> dict[str, Any]:
     forecaster = contender.build(run, benchmark)
     channels, dataset = benchmark.channels, find_dataset(run.suite, run.dataset)
@@ -87,8 +83,7 @@ def _score(contender: Contender, run: Run, benchmark: Benchmark) -> dict[str, An
     # The published runs forecast EPF's covariates along with the price, which changes each batch's period.
     unscored = [starts if run.as_published else starts[:0]] * (len(channels) - benchmark.scored)
     cutoffs = unscored + [starts] * benchmark.scored
-    running = ScoreSums(channels, cutoffs, run.horizon)
-    for batch in score_windows(
+    running = score_windows(
         forecaster,
         channels,
         cutoffs,
@@ -98,8 +93,7 @@ def _score(contender: Contender, run: Run, benchmark: Benchmark) -> dict[str, An
         context_length=None if isinstance(forecaster, naive.SeasonalNaive) else run.context_length,
         batch_size=dataset.batch_windows * len(channels) if run.as_published else None,
         label=f"{run.dataset} {run.horizon}",
-    ):
-        running.add(batch)
+    )
 
     targets = slice(-benchmark.scored, None)
     sums, overall = running.total(targets, axis=1), summarise(running.total(targets))

@@ -1,8 +1,7 @@
 """The scoring loop of backtests and benchmarks. It keeps only one batch of forecasts and running sums in memory."""
 
-import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from tqdm import tqdm
 
 from aurora_jax import metrics
 from aurora_jax.errors import AuroraError
-from aurora_jax.evaluation.windows import Window, WindowSource, cut, in_time_order
+from aurora_jax.evaluation.windows import Window, WindowSource, cut
 from aurora_jax.history import QuantileForecaster
 from aurora_jax.tables import DECILES
 
@@ -19,17 +18,23 @@ BATCH_WINDOWS = 1024
 BATCH_POINTS = 2**17
 
 
-class ScoredBatch(NamedTuple):
-    """A batch of windows with their forecasts, beside what happened."""
+class Scores(NamedTuple):
+    """The sums of each kind of error, by its name.
 
-    series: Int[np.ndarray, " windows"]
-    origin: Int[np.ndarray, " windows"]  # The position of each cutoff among those of its series.
-    truth: Float[np.ndarray, "windows horizon"]
-    mean: Float[np.ndarray, "windows horizon"]
-    median: Float[np.ndarray, "windows horizon"]
-    lower: Float[np.ndarray, "windows horizon"]
-    upper: Float[np.ndarray, "windows horizon"]
-    crps: Float[np.ndarray, "windows horizon"]
+    Attributes:
+        by_step: For each series and step of the horizon.
+        by_origin: Over all series, for each place among their cutoffs. The series' last cutoffs share the last place.
+        forecasts: For each window that was kept: its `series` and `cutoff`, and at each step its `truth`, `mean`,
+            `median`, `lower` and `upper`.
+    """
+
+    by_step: dict[str, Float[np.ndarray, "series horizon"]]
+    by_origin: dict[str, Float[np.ndarray, " cutoffs"]]
+    forecasts: dict[str, np.ndarray]
+
+    def total(self, series: np.ndarray | slice, axis: int | tuple[()] | None = None) -> dict[str, np.ndarray]:
+        """The sums of these series, added over series (axis 0), over steps (1), over both (None) or not at all."""
+        return {name: sums[series].sum(axis=axis) for name, sums in self.by_step.items()}
 
 
 def score_windows(
@@ -42,26 +47,45 @@ def score_windows(
     interval: float = 0.8,
     context_length: int | None = None,
     batch_size: int | None = None,
+    keep: float = 0,
     label: str = "Scoring",
-) -> Iterator[ScoredBatch]:
-    """Forecast from every cutoff, in time order. Windows with no truth at all are not sent to the forecaster."""
+) -> Scores:
+    """Forecast from each series' first cutoff, then from each one's second, and so on, and `keep` the last few.
+
+    Windows with no truth at all are not sent to the forecaster.
+    """
     marks = [0.5, round((1 - interval) / 2, 12), round((1 + interval) / 2, 12)]
-    asked = sorted({*levels, *marks})
+    asked, counts = sorted({*levels, *marks}), np.array([len(own) for own in cutoffs])
     batch_size = batch_size or max(1, min(BATCH_WINDOWS, BATCH_POINTS // horizon))
-    pairs = in_time_order(cutoffs)
-    with tqdm(total=sum(map(len, cutoffs)), desc=label, unit="window", delay=2, leave=False, disable=None) as bar:
-        while batch := list(itertools.islice(pairs, batch_size)):
-            windows = [cut(sources, series, int(cutoffs[series][origin]), context_length) for series, origin in batch]
+    owners, starts = np.arange(len(counts)).repeat(counts), np.concatenate(cutoffs)
+    origins = np.concatenate([np.arange(count) for count in counts])
+    pairs = zip(sources, cutoffs, strict=True)
+    scales = np.concatenate([metrics.seasonal_error(one.values, one.season or 1, own) for one, own in pairs])
+    by_step: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(sources), horizon)))
+    by_origin: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(counts.max()))
+    kept = defaultdict(list)
+    with tqdm(total=len(starts), desc=label, unit="window", delay=2, leave=False, disable=None) as bar:
+        for rows in np.split(origins.argsort(kind="stable"), range(batch_size, len(starts), batch_size)):
+            series, from_end = owners[rows], origins[rows] - counts[owners[rows]]
+            windows = [cut(sources, *place, context_length) for place in np.c_[series, starts[rows]].tolist()]
             truth = np.stack([sources[w.series].values[w.cutoff : w.cutoff + horizon] for w in windows])
             mean, quantiles = np.full(truth.shape, np.nan), np.full((*truth.shape, len(asked)), np.nan)
-            if (wanted := ~np.isnan(truth).all(axis=1)).any():
-                chosen = list(itertools.compress(windows, wanted))
+            if len(wanted := np.flatnonzero(~np.isnan(truth).all(axis=1))):
+                chosen = [windows[row] for row in wanted]
                 mean[wanted], quantiles[wanted] = _checked_forecast(forecaster, sources, chosen, horizon, asked)
             median, lower, upper = (quantiles[..., asked.index(level)] for level in marks)
-            crps = metrics.crps(truth, quantiles[..., [asked.index(level) for level in levels]], levels)
-            series, origin = np.array(batch).T
-            yield ScoredBatch(series, origin, truth, mean, median, lower, upper, crps)
-            bar.update(len(batch))
+            errors = _point_errors(truth, mean, median, scales[rows])
+            errors["crps"] = metrics.crps(truth, quantiles[..., [asked.index(level) for level in levels]], levels)
+            errors["covered"] = metrics.covered(truth, lower, upper)
+            for name, error in errors.items():
+                error = np.where(np.isnan(error), 0.0, error)
+                np.add.at(by_step[name], series, error)
+                np.add.at(by_origin[name], from_end, error.sum(axis=1))
+            forecasts = {"truth": truth, "mean": mean, "median": median, "lower": lower, "upper": upper}
+            for name, values in {"series": series, "cutoff": starts[rows], **forecasts}.items():
+                kept[name].append(values[from_end >= -keep])
+            bar.update(len(rows))
+    return Scores(by_step, by_origin, {name: np.concatenate(parts) for name, parts in kept.items()})
 
 
 def _checked_forecast(
@@ -85,42 +109,18 @@ def _checked_forecast(
     return mean, quantiles
 
 
-class ScoreSums:
-    """Running sums of each kind of error: for each series and horizon step, and for each origin over all series."""
-
-    def __init__(self, sources: Sequence[WindowSource], cutoffs: Sequence[Int[np.ndarray, " _"]], horizon: int) -> None:
-        self.by_step: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(sources), horizon)))
-        self.by_origin: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(max(map(len, cutoffs))))
-        self._scales = [
-            metrics.seasonal_error(source.values, source.season or 1, own)
-            for source, own in zip(sources, cutoffs, strict=True)
-        ]
-
-    def add(self, batch: ScoredBatch) -> None:
-        """Add a batch's errors to the sums."""
-        scales = np.array([self._scales[s][o] for s, o in zip(batch.series, batch.origin, strict=True)])
-        median_error = np.abs(batch.truth - batch.median)
-        scaled_error = median_error / scales[:, None]
-        terms = {
-            "points": ~np.isnan(batch.truth),
-            "missing": np.isnan(batch.truth),
-            "size": np.abs(batch.truth),
-            "squared": (batch.truth - batch.mean) ** 2,
-            "mean_error": np.abs(batch.truth - batch.mean),
-            "median_error": median_error,
-            "scaled_error": scaled_error,  # NaN where the seasonal error is zero
-            "scaled_points": ~np.isnan(scaled_error),
-            "crps": batch.crps,
-            "covered": metrics.covered(batch.truth, batch.lower, batch.upper),
-        }
-        for name, term in terms.items():
-            term = np.where(np.isnan(term), 0.0, term)
-            np.add.at(self.by_step[name], batch.series, term)
-            np.add.at(self.by_origin[name], batch.origin, term.sum(axis=1))
-
-    def total(self, series: np.ndarray | slice, axis: int | tuple[()] | None = None) -> dict[str, np.ndarray]:
-        """The sums of these series, added over series (axis 0), over steps (1), over both (None) or not at all."""
-        return {name: sums[series].sum(axis=axis) for name, sums in self.by_step.items()}
+def _point_errors(truth: np.ndarray, mean: np.ndarray, median: np.ndarray, scales: np.ndarray) -> dict[str, np.ndarray]:
+    scaled_error = np.abs(truth - median) / scales[:, None]  # NaN where the seasonal error is zero
+    return {
+        "points": ~np.isnan(truth),
+        "missing": np.isnan(truth),
+        "size": np.abs(truth),
+        "squared": (truth - mean) ** 2,
+        "mean_error": np.abs(truth - mean),
+        "median_error": np.abs(truth - median),
+        "scaled_error": scaled_error,
+        "scaled_points": ~np.isnan(scaled_error),
+    }
 
 
 def summarise(sums: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -1,7 +1,7 @@
 """Cutting series into the past that a forecaster sees and the future that it is scored on."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,15 +39,6 @@ def cut(sources: Sequence[WindowSource], series: int, cutoff: int, length: int |
     """What was known of one series at a cutoff."""
     past = sources[series].history(cutoff, length)
     return Window(**vars(past), series=series, cutoff=cutoff)
-
-
-def in_time_order(cutoffs: Sequence[Int[np.ndarray, " _"]]) -> Iterator[tuple[int, int]]:
-    """Yield (series, origin): every series' first cutoff, then every series' second, and so on."""
-    counts = np.array([len(own) for own in cutoffs])
-    remaining = np.arange(len(cutoffs))
-    for origin in range(counts.max(initial=0)):
-        remaining = remaining[counts[remaining] > origin]
-        yield from ((series, origin) for series in remaining.tolist())
 
 
 def rolling_cutoffs(

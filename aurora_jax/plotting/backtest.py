@@ -1,6 +1,6 @@
 """The picture of a backtest: its latest forecasts over what happened, then error and coverage by horizon step."""
 
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,26 +9,14 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from aurora_jax.evaluation import Backtest
 from aurora_jax.plotting.canvas import BLUE, INK, drawable, new_figure, plain
 
 MAX_WINDOWS = 8
 OTHER_COLOURS = ("#d9822b", "#3a9b6c", "#8d5fb3", "#c44e52")
 
 
-class Result(Protocol):
-    """The parts of an `evaluation.Backtest` that are drawn."""
-
-    @property
-    def by_step(self) -> pd.DataFrame: ...
-
-    @property
-    def forecasts(self) -> pd.DataFrame: ...
-
-    @property
-    def interval(self) -> float: ...
-
-
-def plot_backtest(result: Result, max_series: int = 4) -> Figure:
+def plot_backtest(result: Backtest, max_series: int = 4) -> Figure:
     """Draw a few series above the scores of all. The interval is the first model's."""
     models = list(result.by_step["model"].unique())
     colours = {model: OTHER_COLOURS[(k - 1) % len(OTHER_COLOURS)] if k else BLUE for k, model in enumerate(models)}

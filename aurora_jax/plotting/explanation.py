@@ -115,7 +115,6 @@ def _draw_prototypes(shapes: Axes, bars: Axes, explanation: Explanation) -> None
 
 def _draw_start(axes: Axes, explanation: Explanation) -> None:
     start = explanation.start
-    axes.plot(
-        np.linspace(0, len(start) * explanation.token_length, start.size), start.ravel(), color=INK, linewidth=1.2
-    )
+    steps = np.linspace(0, len(start) * explanation.token_length, start.size)
+    axes.plot(steps, start.ravel(), color=INK, linewidth=1.2)
     _label(axes, "The blend, standardised, where sampling starts", "steps ahead", "deviations from the history's mean")

@@ -53,14 +53,8 @@ def plot_forecast(
         _draw(axes, series, steps := table.locate(rows)[1], rows.iloc[:, len(ids) + 2 :])
         if without_text is not None:
             median = without_text["predictions"][numbers == series.number]
-            axes.plot(
-                drawable(series.timestamps(steps)),
-                median,
-                ".--",
-                color=INK,
-                linewidth=1,
-                label="without text or events",
-            )
+            times = drawable(series.timestamps(steps))
+            axes.plot(times, median, ".--", color=INK, linewidth=1, label="without text or events")
     if only is None and len(every) > len(shown):
         figure.axes[0].set_title(f"first {len(shown)} of {len(every):,} series", loc="right", fontsize=9)
     handles, labels = figure.axes[0].get_legend_handles_labels()

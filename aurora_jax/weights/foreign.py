@@ -1,7 +1,6 @@
 """Other makers' checkpoints, read strictly into networks with stacked layers and fused projections, and written."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,9 @@ import numpy as np
 from flax import nnx
 
 from aurora_jax.errors import AuroraError
-from aurora_jax.weights.names import Table, link
+from aurora_jax.weights.names import Table, read_torch, torch_shapes, torch_views
 from aurora_jax.weights.sources import WEIGHTS
-from aurora_jax.weights.tensors import TensorFile, abstract, filled, named_arrays, save_tensors
+from aurora_jax.weights.tensors import TensorFile, abstract, named_arrays, save_tensors
 
 RESIDUAL_MLP: Table = {part: f"{part}_layer" for part in ("hidden", "output", "residual")}
 
@@ -62,12 +61,7 @@ class ForeignSettings:
 
 @dataclass(frozen=True)
 class Layout:
-    """Where a kind of network's arrays lie in its maker's checkpoint.
-
-    Attributes:
-        table: In its names, `*` runs over a stack's layers, and `(a|b)` over tensors whose outputs are fused.
-        unused: Tensors that a checkpoint may hold, but that no forecast depends on.
-    """
+    """Where a kind of network's arrays lie in its maker's checkpoint, which may also hold the `unused` tensors."""
 
     kind: Callable[[Any, nnx.Rngs], Any]
     table: Table
@@ -76,17 +70,9 @@ class Layout:
     def read(self, config: Any, folder: Path) -> Any:
         """The network with the weights in a folder."""
         network, file = abstract(lambda rngs: self.kind(config, rngs)), TensorFile(folder / WEIGHTS)
-        blanks = {path: np.broadcast_to(np.float32(0), array.shape) for path, array in named_arrays(network).items()}
-        shapes = {name: view.shape for name, view in self.tensors(blanks).items()}
-        file.require(shapes | {name: file.shapes[name] for name in self.unused if name in file.shapes})
-
-        def read(path: str) -> np.ndarray:
-            array = np.empty(blanks[path].shape, np.float32)
-            for name, view in _views(array, path, self.table):
-                view[...] = file.read(name)
-            return array
-
-        return filled(network, read)
+        unused = {name: file.shapes[name] for name in self.unused if name in file.shapes}
+        file.require(torch_shapes(named_arrays(network), self.table) | unused)
+        return read_torch(network, self.table, file.read)
 
     def write(self, network: nnx.Module, folder: Path, original: Path) -> None:
         """Write a network's weights into a folder. The unused tensors are those in the `original` folder."""
@@ -96,14 +82,4 @@ class Layout:
 
     def tensors(self, arrays: Mapping[str, Any]) -> dict[str, np.ndarray]:
         """Views of a network's named arrays, with the names and shapes of the maker's tensors."""
-        return {name: view for path, one in arrays.items() for name, view in _views(np.asarray(one), path, self.table)}
-
-
-def _views(array: np.ndarray, path: str, table: Table) -> Iterator[tuple[str, np.ndarray]]:
-    """The name of each tensor that makes up one of our arrays, and its part of that array in the file's layout."""
-    pattern, transposed, _ = link(path, table)
-    before, *choices = re.split(r"[(|)]", pattern)
-    names = [before + choice + choices[-1] for choice in choices[:-1]] or [pattern]
-    for number, layer in enumerate(array if "*" in pattern else [array]):
-        for name, view in zip(names, np.split(layer.T if transposed else layer, len(names)), strict=True):
-            yield name.replace("*", str(number)), view
+        return {name: view for name, _, view in torch_views(arrays, self.table)}

@@ -1,16 +1,19 @@
-"""Name tables: where each of a module's arrays lies in a PyTorch checkpoint."""
+"""Name tables: where each of a module's arrays lies in a PyTorch checkpoint, to read it or to write it."""
 
 import re
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
-from aurora_jax.weights.tensors import Shape
+from aurora_jax.weights.tensors import Module, Shape, filled, named_arrays
 
-# Each table maps the start of a path to its PyTorch spelling, and to the table for the rest of the path.
-# `#` stands for a layer's number.
 Table = Mapping[str, tuple[str, "Table"] | str]
+"""Maps the start of a path to its PyTorch spelling, and to the table for the rest of the path.
+
+`#` stands for a layer's number. In a spelling, `*` runs over a stack's layers, and `(a|b)` over tensors whose outputs
+we fuse. `in_proj` is the reverse: PyTorch packs our query, key and value into that one tensor.
+"""
 
 _LEAVES = {
     "kernel": "weight",
@@ -24,29 +27,40 @@ _LEAVES = {
 PACKED = ("query", "key", "value")
 
 
-class Link(NamedTuple):
-    """One of our arrays in PyTorch: the tensor's name, whether it is transposed, and which third of it is ours."""
-
-    name: str
-    transposed: bool
-    third: int | None
-
-    def shape(self, ours: Shape) -> Shape:
-        """The PyTorch tensor's shape, given our array's."""
-        rows, *rest = ours[::-1] if self.transposed else ours
-        return (rows if self.third is None else 3 * rows, *rest)
-
-    def view(self, tensor: np.ndarray) -> np.ndarray:
-        """Our array, as a view into the PyTorch tensor that can be read or written."""
-        part = tensor if self.third is None else np.split(tensor, 3)[self.third]
-        return part.T if self.transposed else part
+def torch_shapes(arrays: Mapping[str, Any], table: Table) -> dict[str, Shape]:
+    """The shape of each PyTorch tensor that holds some of these named arrays, which may be abstract."""
+    blanks = {path: np.broadcast_to(np.float32(0), array.shape) for path, array in arrays.items()}
+    return {
+        name: (len(view) * (len(PACKED) if rows.stop else 1), *view.shape[1:])
+        for name, rows, view in torch_views(blanks, table)
+    }
 
 
-def link(path: str, table: Table) -> Link:
-    """Look up one of our dotted paths."""
-    name, parts = _spell(path, table), path.split(".")
-    third = PACKED.index(parts[-2]) if ".in_proj." in name else None
-    return Link(name.replace(".in_proj.", ".in_proj_"), parts[-1] == "kernel", third)
+def read_torch(module: Module, table: Table, read: Callable[[str], np.ndarray]) -> Module:
+    """A copy of `module`, which may be abstract, filled from the PyTorch tensors that `read` gives by name."""
+    arrays = named_arrays(module)
+
+    def assemble(path: str) -> np.ndarray:
+        array = np.empty(arrays[path].shape, np.float32)
+        for name, rows, view in torch_views({path: array}, table):
+            view[...] = read(name)[rows]
+        return array
+
+    return filled(module, assemble)
+
+
+def torch_views(arrays: Mapping[str, Any], table: Table) -> Iterator[tuple[str, slice, np.ndarray]]:
+    """For each piece of some named arrays: a PyTorch tensor's name, its rows there, and the piece, in that layout."""
+    for path, array in arrays.items():
+        pattern, parts = _spell(path, table).replace(".in_proj.", ".in_proj_"), path.split(".")
+        before, *choices = re.split(r"[(|)]", pattern)
+        names = [before + choice + choices[-1] for choice in choices[:-1]] or [pattern]
+        third = PACKED.index(parts[-2]) if ".in_proj_" in pattern else None
+        for number, layer in enumerate(np.asarray(array) if "*" in pattern else [np.asarray(array)]):
+            pieces = np.split(layer.T if parts[-1] == "kernel" else layer, len(names))
+            for name, view in zip(names, pieces, strict=True):
+                rows = slice(None) if third is None else slice(third * len(view), (third + 1) * len(view))
+                yield name.replace("*", str(number)), rows, view
 
 
 def _spell(path: str, table: Table) -> str:

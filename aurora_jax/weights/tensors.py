@@ -116,6 +116,11 @@ class TensorFile:
             raise AuroraError(f"{path}: tensor {name} holds NaN or infinite values.")
         return tensor
 
+    def module(self, like: Module, prefix: str = "") -> Module:
+        """A copy of `like` that holds all the file's tensors or, given a `prefix`, those whose names begin with it."""
+        self.require({prefix + name: one.shape for name, one in named_arrays(like).items()}, others=bool(prefix))
+        return filled(like, lambda name: self.read(prefix + name))
+
     def require(self, expected: Mapping[str, Shape], *, others: bool = False) -> None:
         """Refuse a missing or misshapen tensor and, unless `others` are allowed, an extra one."""
         misshapen = [

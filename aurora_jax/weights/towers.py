@@ -6,9 +6,9 @@ from aurora_jax.config import TextConfig, VisionConfig
 from aurora_jax.nn import AuroraNetwork
 from aurora_jax.nn.bert import Bert
 from aurora_jax.nn.vit import Vit
-from aurora_jax.weights.names import Table, link
+from aurora_jax.weights.names import Table, read_torch, torch_shapes
 from aurora_jax.weights.sources import WEIGHT_FILES, WEIGHTS, fetch
-from aurora_jax.weights.tensors import Module, TensorFile, abstract, filled, named_arrays
+from aurora_jax.weights.tensors import Module, TensorFile, abstract, named_arrays
 from aurora_jax.weights.torch_names import BERT, VIT
 
 
@@ -35,12 +35,10 @@ def fill_towers(network: AuroraNetwork) -> None:
 def _load(shapes: Module, source: str, table: Table) -> Module:
     file = TensorFile(fetch(source, *WEIGHT_FILES, advice="It is one of this model's frozen towers.") / WEIGHTS)
     stored = {_plain(name): name for name in file.shapes}
-    arrays = named_arrays(shapes)
-    links = {path: link(path, table) for path in arrays}
-    names = {path: stored.get(found.name, found.name) for path, found in links.items()}
+    wanted = torch_shapes(named_arrays(shapes), table)
     # A tower's checkpoint also holds the heads that it was trained with.
-    file.require({names[path]: links[path].shape(array.shape) for path, array in arrays.items()}, others=True)
-    return filled(shapes, lambda path: links[path].view(file.read(names[path])))
+    file.require({stored.get(name, name): shape for name, shape in wanted.items()}, others=True)
+    return read_torch(shapes, table, lambda name: file.read(stored[name]))
 
 
 def _plain(name: str) -> str:

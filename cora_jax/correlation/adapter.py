@@ -118,9 +118,9 @@ class CorrelationAdapter(Adapter):
         leaders = Leaders(arrays["leader"].astype(int), arrays["lag"].astype(int))
         if np.min(leaders) < 0 or leaders.channel.max() >= count or leaders.lag.max() >= geometry.context:
             raise AuroraError(f"{folder.file.path} names a leader or a lag that the adapter cannot have.")
-        sizes = count, metadata.backbone.width, geometry.horizon
-        network = folder.module("adapter", CorrelationNetwork(metadata.adapter, *sizes, np.random.default_rng(0)))
-        return cls(metadata, network, leaders, arrays["pearson"], arrays["correlation"])
+        width, rng = metadata.backbone.width, np.random.default_rng(0)
+        like = CorrelationNetwork(metadata.adapter, count, width, geometry.horizon, rng)
+        return cls(metadata, folder.file.module(like, "adapter."), leaders, arrays["pearson"], arrays["correlation"])
 
     def tensors(self) -> dict[str, dict[str, Any]]:
         leader, lag = self.leaders

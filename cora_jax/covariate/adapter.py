@@ -114,7 +114,7 @@ class CovariateAdapter(Adapter):
             used, sizes = metadata.used(target), (schema.geometry, backbone.width, 1.0, backbone.levels)
             covariates = [schema.covariates[index] for index in used]
             like = CovariateNetwork(config, covariates, [widths[i] for i in used], *sizes, np.random.default_rng(0))
-            networks.append(folder.module(f"target.{target}", like))
+            networks.append(folder.file.module(like, f"target.{target}."))
         stand_in = folder.model(STAND_IN, metadata.stand_in) if metadata.stand_in else None
         return cls(metadata, networks, bases, Encoders(metadata.encoders, metadata.encoder_fingerprints), stand_in)
 

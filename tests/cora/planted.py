@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 from aurora_jax.config import TextConfig, VisionConfig
 from aurora_jax.nn.bert import Bert
 from aurora_jax.nn.vit import Vit
-from aurora_jax.weights.names import link
+from aurora_jax.weights.names import torch_shapes
 from aurora_jax.weights.tensors import abstract, named_arrays
 from aurora_jax.weights.torch_names import BERT, VIT
 from cora_jax import AdapterConfig, CoraPipeline, EncoderConfig, FitConfig
@@ -107,8 +107,8 @@ def write_encoders(folder, seed=0):
     for name, config, tower, names in ("text", text, bert, BERT), ("image", image, vit, VIT):
         tensors = {}
         for path, array in named_arrays(tower).items():
-            stored = link(path, names)
-            tensors[stored.name] = np.float32(path.endswith("scale") + rng.normal(0, 0.2, stored.shape(array.shape)))
+            ((stored, shape),) = torch_shapes({path: array}, names).items()
+            tensors[stored] = np.float32(path.endswith("scale") + rng.normal(0, 0.2, shape))
         (folder / name).mkdir(exist_ok=True)
         (folder / name / "config.json").write_text(json.dumps(config))
         save_file(tensors, folder / name / "model.safetensors")

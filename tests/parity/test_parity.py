@@ -23,7 +23,7 @@ from aurora_jax.models.aurora.objective import Batch, Draws, Objective, loss_ter
 from aurora_jax.nn import Mode, trainable
 from aurora_jax.text_encoder import TextEncoder, Tokens
 from aurora_jax.weights import towers
-from aurora_jax.weights.names import link
+from aurora_jax.weights.names import torch_views
 from aurora_jax.weights.tensors import named_arrays
 from aurora_jax.weights.torch_names import aurora_table
 
@@ -106,7 +106,7 @@ def test_the_loss_its_gradients_and_its_statistics_agree_with_pytorch(model):
     (value, statistics), gradients = jax.jit(jax.value_and_grad(total, has_aux=True))(parameters, rest, draws)
     np.testing.assert_allclose(value, recorded["value"], rtol=1e-4)
     ours = named_arrays(gradients) | named_arrays(statistics)
-    ours = {link(path, aurora_table("batch")).name: array for path, array in ours.items()}
+    ours = {next(torch_views({path: array}, aurora_table("batch")))[0]: array for path, array in ours.items()}
     for name in cases.LOSS_GRADIENTS + cases.LOSS_STATISTICS:
         np.testing.assert_allclose(ours[name], recorded[name], atol=1e-3 * np.abs(recorded[name]).max(), err_msg=name)
 

@@ -22,7 +22,7 @@ from aurora_jax.nn.reader import KINDS, RELATIONS, STRENGTHS, TAGS, TOWER_DEPTH,
 from aurora_jax.sharding.compilation import Jitted
 from aurora_jax.text_encoder import TextEncoder, loaded_once
 from aurora_jax.weights.sources import READER
-from aurora_jax.weights.tensors import TensorFile, abstract, filled
+from aurora_jax.weights.tensors import TensorFile, abstract
 
 SURE = 0.8
 """The gate: a clause whose kind is less likely than this changes nothing."""
@@ -73,7 +73,7 @@ class TextReader:
     @loaded_once
     def network(self) -> ReaderNetwork:
         """The weights, loaded on first use."""
-        return filled(abstract(ReaderNetwork), TensorFile(READER).read)
+        return TensorFile(READER).module(abstract(ReaderNetwork))
 
     def warm_up(self) -> None:
         """Load the tokenizer and the networks, and compile them for clauses of every length."""

@@ -89,7 +89,7 @@ class Aurora(Model):
 
     @classmethod
     def load(cls, folder: Path, settings: dict[str, Any], source: str, compute: Compute) -> Self:
-        network = super().load(folder, settings, source, compute).network
+        network = cls.read_network(cls._checked_config(folder, settings), folder)
         reader = convert(bool, settings.get("text_reader", False), f"{folder / CONFIG}: text_reader")
         model = cls(network, text_reader=reader, source=source, folder=folder, compute=compute)
         model._read_tuning(settings)
@@ -100,12 +100,15 @@ class Aurora(Model):
 
     def save(self, folder: str | Path, layout: Literal["jax", "torch"] = "jax", *, text_tower: bool = False) -> None:
         """Write a new model folder. It reads text offline if the network keeps its text tower, or with `text_tower`."""
-        encoder, tower = self.reader.encoder if self.reader else self.text_encoder, None
-        if encoder and not encoder.config.stored and (text_tower or Path(encoder.config.source).name == folders.TOWER):
-            tower = fetch(encoder.config.source, *WEIGHT_FILES, *TOKENIZER, advice="It is this model's text tower.")
-        tokenizer = encoder.tokenizer_folder if encoder and encoder.config.stored else None
+        encoder, copies = self.reader.encoder if self.reader else self.text_encoder, {}
+        if encoder and encoder.config.stored:
+            copies = {file.name: file for name in TOKENIZER for file in encoder.tokenizer_folder.glob(name)}
+        elif encoder and (text_tower or Path(encoder.config.source).name == folders.TOWER):
+            names = *WEIGHT_FILES, *TOKENIZER
+            tower = fetch(encoder.config.source, *names, advice="It is this model's text tower.")
+            copies = {f"{folders.TOWER}/{file.name}": file for name in names for file in tower.glob(name)}
         extras = {"text_reader": bool(self.reader), "seen": self.seen, "lengths": self.tuned_lengths}
-        folders.write_folder(self.network, folder, tokenizer, layout, extras, tower)
+        folders.write_folder(self.network, folder, layout, extras, copies)
 
     @property
     def config(self) -> AuroraConfig:
@@ -223,9 +226,8 @@ class Aurora(Model):
             self.require_text()
             texts = arguments.tokenized(*tokens)
         notes, texts = (arguments.for_each(given, len(rows), "texts") for given in (notes, texts))
-        images = arguments.for_each(
-            arguments.images(vision_inputs, config.image_size, as_published), len(rows), "pictures"
-        )
+        images = arguments.images(vision_inputs, config.image_size, as_published)
+        images = arguments.for_each(images, len(rows), "pictures")
         sampler = Sampler(self.sample, num_samples, self.compute.solver, self.compute.flow_steps)
         if as_published:
             sampler = dataclasses.replace(sampler, solver="published", flow_steps=config.published_steps)

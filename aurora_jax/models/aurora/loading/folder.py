@@ -1,17 +1,16 @@
 """The model folder: `config.json`, `model.safetensors` and, if the model keeps a text tower, its tokenizer."""
 
-import itertools
 import shutil
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from aurora_jax.config import AuroraConfig
 from aurora_jax.errors import AuroraError
 from aurora_jax.files import new_folder, read_json, write_json
 from aurora_jax.models.aurora.loading import torch_layout
 from aurora_jax.nn import AuroraNetwork
-from aurora_jax.weights.sources import CONFIG, TOKENIZER, WEIGHT_FILES, WEIGHTS
-from aurora_jax.weights.tensors import TensorFile, abstract, filled, named_arrays, save_tensors
+from aurora_jax.weights.sources import CONFIG, WEIGHTS
+from aurora_jax.weights.tensors import TensorFile, abstract, named_arrays, save_tensors
 
 FORMAT = "aurora-jax"
 FORMAT_VERSION = 1
@@ -40,10 +39,8 @@ def read_config(settings: dict[str, Any]) -> AuroraConfig:
 def read_network(config: AuroraConfig, folder: Path) -> AuroraNetwork:
     """Load the weights of a folder in our layout or the PyTorch package's."""
     shapes, file = abstract_network(config), TensorFile(folder / WEIGHTS)
-    if read_json(folder / CONFIG, "a model folder").get("format") != FORMAT:
-        return torch_layout.read_tensors(shapes, file)
-    file.require({name: array.shape for name, array in named_arrays(shapes).items()})
-    return filled(shapes, file.read)
+    ours = read_json(folder / CONFIG, "a model folder").get("format") == FORMAT
+    return file.module(shapes) if ours else torch_layout.read_tensors(shapes, file)
 
 
 def write_config(config: AuroraConfig) -> dict[str, Any]:
@@ -52,16 +49,11 @@ def write_config(config: AuroraConfig) -> dict[str, Any]:
 
 
 def write_folder(
-    network: AuroraNetwork,
-    folder: str | Path,
-    tokenizer: Path | None,
-    layout: Literal["jax", "torch"] = "jax",
-    extras: dict[str, Any] | None = None,
-    tower: Path | None = None,
+    network: AuroraNetwork, folder: str | Path, layout: str, extras: dict[str, Any], copies: dict[str, Path]
 ) -> None:
-    """Write a new folder, whole or not at all, with a copy of the tokenizer files in the folder `tokenizer`.
+    """Write a new folder, whole or not at all, with `copies` of other files under the names given.
 
-    `extras` are further settings, which the PyTorch package ignores. `tower` is a text tower's folder to copy.
+    `extras` are further settings, which the PyTorch package ignores.
     """
     if layout not in ("jax", "torch"):
         raise AuroraError(f"layout must be 'jax' or 'torch', not {layout!r}.")
@@ -70,15 +62,11 @@ def write_folder(
     else:
         settings, tensors = write_config(network.config), named_arrays(network)
     with new_folder(folder) as draft:
-        write_json(draft / CONFIG, settings | {name: part for name, part in (extras or {}).items() if part})
+        write_json(draft / CONFIG, settings | {name: part for name, part in extras.items() if part})
         save_tensors(draft / WEIGHTS, tensors, {"format": "pt"} if layout == "torch" else None)
-        if tower:
-            (draft / TOWER).mkdir()
-            for file in itertools.chain(*map(tower.glob, (*WEIGHT_FILES, *TOKENIZER))):
-                shutil.copyfile(file, draft / TOWER / file.name)
-        for name in TOKENIZER:
-            if tokenizer and (tokenizer / name).exists():
-                shutil.copyfile(tokenizer / name, draft / name)
+        for name, file in copies.items():
+            (draft / name).parent.mkdir(exist_ok=True)
+            shutil.copyfile(file, draft / name)
 
 
 def _check_size(config: AuroraConfig) -> None:

@@ -9,8 +9,8 @@ from aurora_jax.config import SWITCHES, AuroraConfig, TextConfig, VisionConfig
 from aurora_jax.errors import AuroraError
 from aurora_jax.models.aurora.objective import CUTOFFS, PAPER
 from aurora_jax.nn import AuroraNetwork
-from aurora_jax.weights.names import Link, link
-from aurora_jax.weights.tensors import Shape, TensorFile, filled, named_arrays
+from aurora_jax.weights.names import read_torch, torch_shapes, torch_views
+from aurora_jax.weights.tensors import Shape, TensorFile, named_arrays
 from aurora_jax.weights.torch_names import aurora_table
 
 _SETTINGS = {
@@ -68,8 +68,7 @@ def write_config(config: AuroraConfig) -> dict[str, Any]:
 
 def tensor_shapes(network: AuroraNetwork) -> dict[str, Shape]:
     """Every tensor of the network's PyTorch checkpoint, those that no forecast reads included."""
-    links = _links(network)
-    shapes = {links[path].name: links[path].shape(array.shape) for path, array in named_arrays(network).items()}
+    shapes = torch_shapes(named_arrays(network), aurora_table(network.config.norm))
     width, tower = network.config.width, VisionConfig().width
     for name in list(shapes):
         if name.endswith("running_mean"):
@@ -86,19 +85,13 @@ def tensor_shapes(network: AuroraNetwork) -> dict[str, Shape]:
 def read_tensors(abstract: AuroraNetwork, file: TensorFile) -> AuroraNetwork:
     """Fill a network from their checkpoint."""
     file.require(tensor_shapes(abstract))
-    links = _links(abstract)
-    return filled(abstract, lambda path: links[path].view(file.read(links[path].name)))
+    return read_torch(abstract, aurora_table(abstract.config.norm), file.read)
 
 
 def write_tensors(network: AuroraNetwork) -> dict[str, np.ndarray]:
     """Their checkpoint's tensors. Those that we do not keep are zero."""
-    shapes, links = tensor_shapes(network), _links(network)
+    shapes = tensor_shapes(network)
     tensors = {name: np.zeros(shape, np.float32 if shape else np.int64) for name, shape in shapes.items()}
-    for path, array in named_arrays(network).items():
-        links[path].view(tensors[links[path].name])[...] = array
+    for name, rows, view in torch_views(named_arrays(network), aurora_table(network.config.norm)):
+        tensors[name][rows] = view
     return tensors
-
-
-def _links(network: AuroraNetwork) -> dict[str, Link]:
-    table = aurora_table(network.config.norm)
-    return {path: link(path, table) for path in named_arrays(network)}

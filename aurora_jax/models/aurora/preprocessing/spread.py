@@ -19,17 +19,14 @@ def white_noise(
 
     It comes from a median, so spikes and intermittent counts add nothing. A row's history is its last `lengths` steps.
     """
-    latest, rows = (
-        values[:, -max(_LATEST_TOKENS * token_length, token_length + 4 * _LEAST_STEPS) :],
-        np.arange(len(values)),
-    )
     if lengths.max() < token_length + _LEAST_STEPS:
         return np.zeros(len(values))
+    latest = values[:, -max(_LATEST_TOKENS * token_length, token_length + 4 * _LEAST_STEPS) :]
     bends = np.abs(np.diff(latest[:, token_length:] - latest[:, :-token_length], 2))  # 12 times the noise's variance
     counts = np.clip(lengths - token_length - 2, 1, bends.shape[1])
     bends[np.arange(bends.shape[1], 0, -1) > counts[:, None]] = np.inf
     bends.sort()
-    median = (bends[rows, (counts - 1) // 2] + bends[rows, counts // 2]) / 2
+    median = np.take_along_axis(bends, np.c_[(counts - 1) // 2, counts // 2], axis=1).mean(axis=1)
     return np.where(lengths < token_length + _LEAST_STEPS, 0, median / (0.6745 * np.sqrt(12)))
 
 

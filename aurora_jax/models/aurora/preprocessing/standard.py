@@ -60,9 +60,8 @@ class StandardDecoder(Decoder):
         length, matrix, column = jnp.asarray(self.image.sizes)[:, 2:], self.matrix, jnp.arange(self.columns)
         if matrix is None:
             same = step_of_column(column, length, self.columns)[..., None] == column
-            matrix = (
-                same / jnp.maximum(same.sum(axis=1, keepdims=True), 1) / jnp.asarray(self.image.gain)[:, None, None]
-            )
+            repeats = jnp.maximum(same.sum(axis=1, keepdims=True), 1)
+            matrix = same / repeats / jnp.asarray(self.image.gain)[:, None, None]
         patches = jnp.matmul(outputs.reshape(len(outputs), -1, self.columns), matrix, precision="highest")
         if self.detail is not None and self.drawn is not None:
             patches += jnp.take_along_axis(self.detail, self.drawn.reshape(len(outputs), -1, 1), axis=1)
@@ -122,9 +121,8 @@ class StandardBatch:
         targets = np.empty((len(futures), patches, self._columns), np.float32)
         for length, rows, *_ in self._blocks:
             scale, encode = self.scale[rows, None], self.resample(length, self._columns).encode.astype(np.float32)
-            x = (right_pad([futures[row] for row in rows], patches * length) - self.loc[rows, None]) / np.where(
-                scale > 0, scale, np.inf
-            )
+            values = right_pad([futures[row] for row in rows], patches * length)
+            x = (values - self.loc[rows, None]) / np.where(scale > 0, scale, np.inf)
             x = x.clip(-MAX_TARGET, MAX_TARGET).astype(np.float32).reshape(len(rows), patches, length)
             missing, weight = np.isnan(x), np.abs(encode)
             known = missing.astype(np.float32) @ weight <= 0.02 * weight.sum(axis=0)
