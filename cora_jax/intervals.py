@@ -45,10 +45,10 @@ def shrinkage_weight(windows: float) -> float:
 
 
 def shrunk(factor: float, windows: float, learned: float = 1.0) -> float:
-    """A widening factor that was measured on some independent `windows`, shrunk toward 1.5 if they are few.
+    """Shrink a widening factor toward a prior, which counts for more if it was measured on few independent `windows`.
 
-    Fits on short series have intervals that are too narrow by about 1.5. That holds only for the `learned` share of a
-    forecast, and not for the backbone's share.
+    The prior is 1.5 for the `learned` share of the forecast, since fits on short series have intervals that much too
+    narrow. It is 1 for the backbone's share.
     """
     prior = shrinkage_weight(windows)
     return factor ** (1 - prior) * _SHORT_SERIES_WIDENING ** (learned * prior)

@@ -1,4 +1,7 @@
-"""Lone values that are too far from the others to be believed, such as typing errors."""
+"""Lone values that are too far from the others to be believed, such as typing errors.
+
+Stored adapters depend on these rules, and stored Aurora models on the different ones in `preprocessing/wild.py`.
+"""
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -25,9 +28,8 @@ def find_outliers(values: Float[np.ndarray, "windows time"], bounds: tuple[float
     ordered = np.sort(values)
     low, high = _trimmed_range(ordered)
     distance, untrained = np.maximum(low - values, values - high), (values < bounds[0]) | (values > bounds[1])
-    varied = (
-        np.sum(np.diff(ordered) > 0, axis=-1, keepdims=True) > np.sum(~np.isnan(values), axis=-1, keepdims=True) / 3
-    )
+    distinct = np.sum(np.diff(ordered) > 0, axis=-1, keepdims=True)
+    varied = distinct > np.sum(~np.isnan(values), axis=-1, keepdims=True) / 3
     lone = (distance > high - low) & untrained | (distance > 10 * (high - low)) & varied & (high > low)
     low, high = _trimmed_range(ordered, max(_LONE, values.shape[-1] // 25))
     return lone | (abs(values) > 100 * high) & (low > 0)

@@ -67,9 +67,8 @@ class NoFitStart(PlainStart):
 
     def _encode(self, windows: TableWindows, target: int) -> tuple[Encoding, Contributions]:
         table, contexts = windows.table, windows.for_backbone().contexts(target)
-        places = list(
-            zip((windows.groups * len(table.values) + target).tolist(), windows.cutoffs.tolist(), strict=True)
-        )
+        numbers = windows.groups * len(table.values) + target
+        places = list(zip(numbers.tolist(), windows.cutoffs.tolist(), strict=True))
         histories = [table[series].history(cutoff) for series, cutoff in places]
         for row, history in enumerate(histories):  # A target may be missing in a window that was drawn for another.
             if np.isnan(history.values[-contexts.shape[1] :]).all():

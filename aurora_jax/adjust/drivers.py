@@ -85,13 +85,8 @@ def _number(name: str, x: Steps, time: int) -> list[Driver]:
         return [Driver(name, ~blank * 1.0, label=f"{low:g}")] if marks else []
     if (blank | (x == low) | (x == high)).all():
         on = high if np.mean(x[:time] == high) < np.mean(x[:time] == low) else low
-        return [
-            Driver(
-                name,
-                np.where(blank & blank[time:].all() & (np.arange(len(x)) >= time), np.nan, x == on),
-                label=f"{on:g}",
-            )
-        ]
+        unknown = (np.arange(len(x)) >= time) & blank[time:].all()
+        return [Driver(name, np.where(unknown, np.nan, x == on), label=f"{on:g}")]
     if blank.any():
         known = np.flatnonzero(~blank)
         filled = max(known[-1] + 1, time)

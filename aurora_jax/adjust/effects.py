@@ -94,10 +94,9 @@ class Effects:
             if one.dates and one.dates.region:
                 named = holiday_drivers(one.dates, len(one.values), horizon)
                 holidays = np.any([day.values for day in named if day.family == HOLIDAYS], axis=0)
-                found = drivers.get(row, [])  # Those that mostly fall on holidays are known by their names already.
-                drivers[row] = named + [
-                    day for day in found if np.mean(holidays * day.values) < 0.6 * day.values.mean()
-                ]
+                # A recurring day that mostly falls on holidays is known by its name already.
+                kept = [day for day in drivers.get(row, []) if np.mean(holidays * day.values) < 0.6 * day.values.mean()]
+                drivers[row] = named + kept
             if self.covariates and one.covariates is not None:
                 own = read_covariates(one, horizon)
                 drivers[row] = own + drivers.get(row, [])
@@ -131,20 +130,20 @@ def _with_values(history: History, values: np.ndarray) -> History:
 
 def _complete(drivers: dict[int, list[Driver]], histories: Sequence[History], forecast: Forecasting) -> None:
     """Have the model forecast each driver whose future is not known, in place."""
-    unknown = [
-        (row, place, one) for row, own in drivers.items() for place, one in enumerate(own) if np.isnan(one.values[-1])
-    ]
-    if not unknown:
+    pasts = {
+        (row, place): History(one.values[: len(histories[row].values)], one.name, histories[row].season)
+        for row, own in drivers.items()
+        for place, one in enumerate(own)
+        if np.isnan(one.values[-1])
+    }
+    if not pasts:
         return
-    pasts = [
-        History(one.values[: len(histories[row].values)], one.name, histories[row].season) for row, _, one in unknown
-    ]
-    outputs = forecast(pasts)
-    for (row, place, one), past, values in zip(unknown, pasts, outputs.values, strict=True):
+    outputs = forecast([*pasts.values()])
+    for ((row, place), past), values in zip(pasts.items(), outputs.values, strict=True):
+        one = drivers[row][place]
         spread = values if outputs.levels is None else values[outputs.at(DECILES)]
         given = one.values[len(past.values) :]
         ahead = np.where(np.isnan(given), spread.mean(axis=0).clip(past.values.min(), past.values.max()), given)
         doubt = spread.std(axis=0) / (1 if outputs.levels is None else normal_scores(DECILES).std())
-        drivers[row][place] = one._replace(
-            values=np.r_[past.values, ahead], doubt=doubt if np.isnan(given).all() else None
-        )
+        doubt = doubt if np.isnan(given).all() else None
+        drivers[row][place] = one._replace(values=np.r_[past.values, ahead], doubt=doubt)

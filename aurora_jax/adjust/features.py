@@ -24,13 +24,13 @@ class Features(NamedTuple):
     """Columns whose slopes share one prior.
 
     Attributes:
-        name: Under which their effect is reported. None marks what the model forecasts by itself.
+        name: The name of their effect in reports. None for the trend and the seasons, which the model forecasts.
         prior: The mean and the variance of each slope. By default the mean is 0, and the variance is estimated.
         centred: Whether the effect is measured from its recent average, and not from where the columns are 0.
         belief: The share of the effect that is applied.
         doubt: If the columns' future is itself a forecast, the deviation of that.
-        test: Groups with one test are shown to matter, or not, together. By default it is the name.
-        parts: If the columns mix several causes, how far each one moves them. The effect is reported by these.
+        test: Groups with the same `test` share one Bayes factor, and so are shrunk together. By default, the name.
+        parts: If the columns mix several covariates, each one's part in them. The effect is split among those.
     """
 
     name: str | None
@@ -201,9 +201,8 @@ def _past(driver: Driver, y: Float[np.ndarray, " time"], frame: Frame) -> list[F
     doubt, groups = np.r_[0, driver.doubt], []
     for lags in [[0], [lead], [lead - 1, lead + 1]] if lead else [[0], [1, 2]]:
         columns = driver.values.take(frame.steps - np.c_[lags], mode="clip")
-        groups.append(
-            Features(driver.name, columns, doubt=doubt.take(np.arange(1, horizon + 1) - np.c_[lags], mode="clip"))
-        )
+        lagged_doubt = doubt.take(np.arange(1, horizon + 1) - np.c_[lags], mode="clip")
+        groups.append(Features(driver.name, columns, doubt=lagged_doubt))
     return groups
 
 

@@ -19,14 +19,13 @@ def check_region(region: str) -> str:
 
     country, _, part = region.strip().upper().partition("-")
     try:
-        parts = {
-            one.upper(): one for one in holidays.country_holidays(country if len(country) < 4 else "").subdivisions
-        }
+        calendar = holidays.country_holidays(country if len(country) < 4 else "")
     except NotImplementedError as error:
         raise AuroraError(
             f"No holidays are known for {region!r}. Give a country's code such as DE, a subdivision's such as DE-BY, "
             "or the name of a column of such codes."
         ) from error
+    parts = {one.upper(): one for one in calendar.subdivisions}
     if part and part not in parts:
         raise AuroraError(f"{country} has no subdivision {part!r}. It has: {', '.join(parts.values()) or 'none'}.")
     return f"{country}-{parts[part]}" if part else country
@@ -53,10 +52,8 @@ def holiday_drivers(dates: Dates, time: int, horizon: int) -> list[Driver]:
     is taken to begin there, and any other to end on its date.
     """
     # Series of about one length share their flags, which would otherwise take many times the table's memory.
-    flags = [
-        one._replace(values=one.values[-time - horizon :]) for one in _flags(dates, 1 << time.bit_length(), horizon)
-    ]
-    return [one for one in flags if one.values.any()]
+    flags, own = _flags(dates, 1 << time.bit_length(), horizon), slice(-time - horizon, None)
+    return [one._replace(values=one.values[own]) for one in flags if one.values[own].any()]
 
 
 @functools.lru_cache(maxsize=16)
@@ -81,9 +78,6 @@ def _flags(dates: Dates, time: int, horizon: int) -> list[Driver]:
 
     drivers = [Driver(name, flag(own), family=HOLIDAYS) for name, own in named.items()]
     if weekly:  # Shoppers buy ahead of some holidays, and not of others.
-        drivers += [
-            Driver(f"the week before {name}", flag(np.array(own) - 7), family="weeks before holidays")
-            for name, own in named.items()
-        ]
-    drivers += [Driver(name, flag(own), family=name) for name, own in around.items()]
-    return drivers
+        for name, own in named.items():
+            drivers.append(Driver(f"the week before {name}", flag(np.array(own) - 7), family="weeks before holidays"))
+    return drivers + [Driver(name, flag(own), family=name) for name, own in around.items()]

@@ -47,8 +47,8 @@ class Design:
 
     Attributes:
         rows: Which of the features' steps are fitted.
-        group, test: The position of each column's group, and a number that those which are tested together share.
-        background: How many of the columns have no name. They come first.
+        group, test: For each column, the number of its group and that of its `Features.test`.
+        background: How many columns belong to the trend and the seasons. They come first.
     """
 
     def __init__(self, groups: Sequence[Features], rows: Int[np.ndarray, " rows"]):
@@ -176,10 +176,8 @@ def _solve_rows(_: nnx.Module, batch: _Inputs) -> tuple[Array, Array, Array]:
     return jax.lax.map(_solve, batch, batch_size=rows if rows > 1 else None)
 
 
-def _solve(
-    inputs: _Inputs,
-) -> tuple[Float[Array, " columns"], Float[Array, "columns columns"], Float[Array, " columns"]]:
-    """Alternate between the errors' model, given the slopes, and the slopes and their priors, given that model."""
+def _solve(inputs: _Inputs) -> tuple[Array, Array, Array]:
+    """The fields of a `Fit`. Each round fits the slopes and their priors, and then the errors' autoregression."""
     design, target, recency, lags, group, effect, test, fixed = inputs
     eye, rows, same_group = jnp.eye(len(group)), len(target), (group[:, None] == group).astype(jnp.float32)
 
@@ -255,15 +253,11 @@ def measure(
     ordinary = y[known & ~flags.any(axis=0)]
     if len(ordinary) < 4 or not ordinary.any():
         return means, variances
-    additive, level = (
-        np.nanmin(y) <= 0,
-        np.abs(ordinary[-max(8 * (season or 1), 56) :]).mean() or np.abs(ordinary).mean(),
-    )
+    additive = np.nanmin(y) <= 0
+    level = np.abs(ordinary[-max(8 * (season or 1), 56) :]).mean() or np.abs(ordinary).mean()
     priors = np.transpose([np.expm1(means), variances * np.exp(2 * means)] if additive else [means, variances])
     steps = np.arange(len(y))
-    groups = [
-        Features("flag", flag[None], (mean, variance)) for flag, (mean, variance) in zip(flags, priors, strict=True)
-    ]
+    groups = [Features("flag", flag[None], tuple(prior)) for flag, prior in zip(flags, priors, strict=True)]
     design = Design([*groups, *background(Frame(steps, len(y), season or 1))], steps)
     lags = error_lags(1, season or 1, False, len(y))
     (fit,) = regress([Problem(design, y / level if additive else np.log(y), len(y) - steps, lags)])

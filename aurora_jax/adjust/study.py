@@ -43,9 +43,9 @@ class Effect(NamedTuple):
     """The effects on one series, on one scale.
 
     Attributes:
-        rest: The history without them.
-        shift: What they add to z.
-        shifts: Each driver's part of that. The remainder would be there without any of them.
+        rest: The history with the effects taken out.
+        shift: What the effects add to z over the horizon.
+        shifts: Each driver's part of `shift`. What is left over belongs to the baseline.
         deviation: The standard error of `shift`.
     """
 
@@ -62,14 +62,12 @@ class Effect(NamedTuple):
         z, shift = self.scale.to_z(values), self.shift
         middle, scores = medians_and_scores(z, levels)
         distance = np.abs(z - middle)
-        moved = self.scale.from_z(
-            z + shift + np.sign(scores) * (np.hypot(distance, self.deviation * scores) - distance)
-        )
+        widening = np.sign(scores) * (np.hypot(distance, self.deviation * scores) - distance)
+        moved = self.scale.from_z(z + shift + widening)
         if levels is not None:  # The mean moves as the deciles' average does, and its distance from that is scaled.
             deciles = [1 + levels.index(level) for level in DECILES]
-            moved[0] += moved[deciles].mean(axis=0) - self.scale.from_z(
-                self.scale.to_z(values[deciles].mean(axis=0)) + shift
-            )
+            shifted_average = self.scale.from_z(self.scale.to_z(values[deciles].mean(axis=0)) + shift)
+            moved[0] += moved[deciles].mean(axis=0) - shifted_average
         values[:] = moved
         credited = sum(self.shifts.values())
         slope = self.scale.unit * np.cosh(middle + shift - credited / 2) * np.sinc(0.5j * credited / np.pi).real
@@ -121,7 +119,7 @@ class Study:
         return problems
 
     def _frame(self) -> tuple[Frame, Int[np.ndarray, " rows"]]:
-        """The steps that a model may read or that are fitted, and the positions of the latter among them."""
+        """The steps that need features, and the positions among them of the steps on which the regression is fitted."""
         time, season, per_day, dates = self.time, self.season, self.per_day, self.history.dates
         steps = np.arange(time + self.horizon)
         fitted = steps >= time - RECENT

@@ -80,7 +80,7 @@ class Timeline:
         return self._first - time <= max(LAPSE, 2.1 * self._step)
 
     def reaching_horizon(self, periods: list[Period], now: pd.Timestamp) -> list[Period]:
-        """The parts of a note's periods that come after it and fall on steps, if any falls on the horizon."""
+        """A note's periods, cut to begin after it was written. There are none unless one falls on the horizon."""
         periods = [
             (start if start > now else now + min(self._step, DAY), stop)
             for start, stop in periods

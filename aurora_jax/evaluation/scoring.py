@@ -67,7 +67,7 @@ def score_windows(
     with tqdm(total=len(starts), desc=label, unit="window", delay=2, leave=False, disable=None) as bar:
         for rows in np.split(origins.argsort(kind="stable"), range(batch_size, len(starts), batch_size)):
             series, from_end = owners[rows], origins[rows] - counts[owners[rows]]
-            windows = [cut(sources, *place, context_length) for place in np.c_[series, starts[rows]].tolist()]
+            windows = [cut(sources, int(owners[row]), int(starts[row]), context_length) for row in rows]
             truth = np.stack([sources[w.series].values[w.cutoff : w.cutoff + horizon] for w in windows])
             mean, quantiles = np.full(truth.shape, np.nan), np.full((*truth.shape, len(asked)), np.nan)
             if len(wanted := np.flatnonzero(~np.isnan(truth).all(axis=1))):

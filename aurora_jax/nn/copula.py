@@ -19,7 +19,7 @@ from aurora_jax.nn.shapes import FuturePatches, FutureTokens, PatchLength, Sampl
 Integers = TypeVar("Integers", Array, np.ndarray)
 
 _MAX_PERSISTENCE = 0.9998  # that of a random walk's scores 2,500 steps ahead
-_TRUSTED = 0.4  # Where a smaller part of a score is new, the flow counts for less still.
+_TRUSTED = 0.4  # Where innovations make up less of a score than this, the flow's correction fades out.
 
 
 def step_of_column(column: Integers, length: Integers | int, columns: int) -> Integers:

@@ -15,7 +15,7 @@ from aurora_jax.tables.cells import Names, blank_rows, listing, matching_columns
 from aurora_jax.tables.columns import as_frame, assign_roles
 from aurora_jax.tables.events import EventRows, EventSource, NoteFunction
 from aurora_jax.tables.limits import check_series
-from aurora_jax.tables.notes import Text, collect_notes, read_notes
+from aurora_jax.tables.notes import Roster, Text, collect_notes, read_notes
 from aurora_jax.tables.numbers import is_numeric
 from aurora_jax.tables.regions import with_holidays
 from aurora_jax.tables.report import report
@@ -129,16 +129,16 @@ def to_series(
 
     frame, groups, names, notes = rows.frame, rows.groups, rows.names, None
     dayfirst = grid.clock.dayfirst if dayfirst is None else dayfirst
-    left_out = {*found, *(skipped or ())} - {*names}
+    roster = Roster(columns, grid, names, {*found, *(skipped or ())} - {*names}, dayfirst)
     if columns.text is not None:
         moments = grid.utc(groups, grid.positions(groups, rows.times))
         notes = collect_notes(groups, moments, frame[columns.text], len(names))
     elif text is not None:
-        notes = read_notes(text, names, columns, grid, dayfirst, left_out)
+        notes = read_notes(text, roster)
     keys = {name: frame[name].array.take(rows.first) for name in columns.ids}
     source = None
     if events is not None or text_reader is not None:
-        source = EventSource(columns, grid, names, keys, left_out, dayfirst, events, text_reader)
+        source = EventSource(roster, keys, events, text_reader)
     table = SeriesTable(columns, grid, keys, names, grid.starts, values, notes, frame, slots, decimal, skipped, source)
     if holidays is not None:
         table = with_holidays(table, holidays)

@@ -98,13 +98,15 @@ class Covariates:
             if (group, cutoff) not in arrays:
                 others = [one for one in range(group * targets, (group + 1) * targets) if (one, cutoff) not in asked]
                 rows = [self._unknown_future(table[one].values[:cutoff]) for one in others]
-                rows += [self._row(column, group, cutoff) for column in self.columns]
-                first = cutoff - len(history.values)
                 infos = [CovariateInfo(str(table[one].target), wanted=False) for one in others]
-                infos += [self._info(column, group, first, cutoff) for column in self.columns]
-                arrays[group, cutoff] = (
-                    {"covariates": np.stack(rows)[:, first:], "covariate_info": infos} if rows else {}
-                )
+                start, first = self._own.starts[group], cutoff - len(history.values)
+                for column in self.columns:
+                    cells = column.cells[start : start + cutoff + self.horizon * column.future]
+                    codes = None if column.first_seen is None else cells[first:]
+                    rows.append(self._row(column, cells, group, cutoff))
+                    infos.append(CovariateInfo(str(column.name), codes, column.labels, column.future or self._named))
+                known = {"covariates": np.stack(rows)[:, first:], "covariate_info": infos} if rows else {}
+                arrays[group, cutoff] = known
             joint = (group, cutoff) if targets > 1 else None
             completed.append(dataclasses.replace(history, **arrays[group, cutoff], group=joint))
         return completed
@@ -112,15 +114,8 @@ class Covariates:
     def _unknown_future(self, values: np.ndarray) -> np.ndarray:
         return np.concatenate([values, np.full(self.horizon, np.nan)])
 
-    def _info(self, column: CovariateColumn, group: int, first: int, cutoff: int) -> CovariateInfo:
-        start = self._own.starts[group]
-        cells = column.cells[start + first : start + cutoff + self.horizon * column.future]
-        codes = None if column.first_seen is None else cells
-        return CovariateInfo(str(column.name), codes, column.labels, column.future or self._named)
-
-    def _row(self, column: CovariateColumn, group: int, cutoff: int) -> Float[np.ndarray, " steps"]:
-        start = self._own.starts[group]
-        cells = column.cells[start : start + cutoff + self.horizon * column.future]
+    def _row(self, column: CovariateColumn, cells: np.ndarray, group: int, cutoff: int) -> Float[np.ndarray, " steps"]:
+        """The numbers that a network reads for the cells that were known at a cutoff, through the horizon."""
         if column.first_seen is not None and len(self.table.values) == 1:
             cells = target_means(cells, self.table[group].values[:cutoff])
         elif column.first_seen is not None:

@@ -1,6 +1,6 @@
 """Tables of events, whether the user gives them or the user's own function reads them from notes."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,10 +10,8 @@ import pandas as pd
 from aurora_jax.errors import AuroraError
 from aurora_jax.history import Event, PassedOver
 from aurora_jax.tables.cells import as_text, blank_rows, is_blank, is_table, listing, matching_columns, require
-from aurora_jax.tables.columns import Columns, as_frame
-from aurora_jax.tables.dates import read_times
-from aurora_jax.tables.grid import Grid
-from aurora_jax.tables.notes import EVERY_ID, match_ids
+from aurora_jax.tables.columns import as_frame
+from aurora_jax.tables.notes import EVERY_ID, Roster
 from aurora_jax.tables.numbers import read_numbers
 
 EventRows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
@@ -44,18 +42,13 @@ class EventSource:
     """The events of a table's series.
 
     Attributes:
-        names, keys: Each id's name, and its value in each id column.
-        skipped: Ids that are in the table, but are not forecast.
+        keys: Each id's value in each id column.
         given: The user's rows.
         text_reader: The user's function. It is called once for each note, date and target.
     """
 
-    columns: Columns
-    grid: Grid
-    names: Sequence[str]
+    roster: Roster
     keys: Mapping[Hashable, Any]
-    skipped: Collection[str]
-    dayfirst: bool | None
     given: EventRows | None
     text_reader: NoteFunction | None
     _read: dict[tuple, _ByOwner] = field(default_factory=dict)
@@ -63,7 +56,7 @@ class EventSource:
     def __post_init__(self) -> None:
         if self.text_reader is not None and not callable(self.text_reader):
             raise AuroraError("text_reader must be a function from a note and its context to rows of events.")
-        if self.text_reader and self.grid.clock.kind != "dates":
+        if self.text_reader and self.roster.grid.clock.kind != "dates":
             raise AuroraError("text_reader needs a table with dates.")
         self._given = self._parse(self.given, "events")
 
@@ -87,7 +80,8 @@ class EventSource:
             raise AuroraError(f"The {what} must be a table or a list of dicts, not a {type(rows).__name__}.")
         if rows is None or not len(rows):
             return {}
-        frame, allowed = as_frame(rows), (*self.columns.ids, *_FIELDS)
+        columns = self.roster.columns
+        frame, allowed = as_frame(rows), (*columns.ids, *_FIELDS)
         frame = frame.rename(columns={one: name for name in allowed for one in matching_columns(frame, name)[:1]})
         # A column that is ignored could be meant to narrow an event to some series, or to give its size.
         if not {"start", "end"} <= set(frame.columns) <= set(allowed):
@@ -95,13 +89,13 @@ class EventSource:
                 f"The {what} have the columns {listing(frame.columns)}. They need 'start' and 'end', and may have only "
                 f"{listing(name for name in allowed if name not in ('start', 'end'))} besides."
             )
-        ids = [name for name in self.columns.ids if name in frame.columns]
-        frame, groups = match_ids(frame[~blank_rows(frame)], ids, self.columns, self.names, self.skipped, what)
+        ids = [name for name in columns.ids if name in frame.columns]
+        frame, groups = self.roster.match_ids(frame[~blank_rows(frame)], ids, what)
         if not len(frame):
             return {}
         fields = frame.drop(columns=ids).reindex(columns=_FIELDS)
         labels, targets = (np.where(is_blank(fields[name]), "", as_text(fields[name])) for name in _FIELDS[3:])
-        require(fields["target_name"], np.isin(targets, ["", *map(str, self.columns.targets)]), "is not a target")
+        require(fields["target_name"], np.isin(targets, ["", *map(str, columns.targets)]), "is not a target")
         events = map(Event, *self._times(fields, groups, what), _factors(fields), labels.tolist())
         found: _ByOwner = {}
         for number, (group, target, event) in enumerate(zip(groups.tolist(), targets, events, strict=True)):
@@ -113,8 +107,8 @@ class EventSource:
         require(frame["start"], ~is_blank(frame["start"]), "is empty, but every event needs a start")
         advice = "is empty. Give the event's last day or, if it lasts, a date after the forecast"
         require(frame["end"], ~is_blank(frame["end"]), advice)
-        cells, clock = pd.concat([frame["start"], frame["end"]]).rename("start or end"), self.grid.clock
-        ticks = read_times(cells, self.dayfirst).on(clock, np.tile(self.grid.offsets[groups], 2), f"the {what}").wall
+        cells, clock = pd.concat([frame["start"], frame["end"]]).rename("start or end"), self.roster.grid.clock
+        ticks = self.roster.read_times(cells, np.tile(groups, 2), what).wall
         require(frame["end"], ticks[: len(frame)] <= ticks[len(frame) :], "is before the event's start")
         times = list(pd.DatetimeIndex(ticks.astype("datetime64[us]"))) if clock.kind == "dates" else ticks.tolist()
         return times[: len(frame)], times[len(frame) :]

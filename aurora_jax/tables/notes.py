@@ -19,6 +19,7 @@ from aurora_jax.tables.cells import (
     matching_columns,
     simplify,
 )
+from aurora_jax.tables.clock import Times
 from aurora_jax.tables.columns import Columns, as_frame
 from aurora_jax.tables.date_formats import SPAN
 from aurora_jax.tables.dates import holds_dates, read_times
@@ -32,6 +33,37 @@ logger = logging.getLogger(__name__)
 Text: TypeAlias = str | Mapping[Hashable, str | None] | pd.Series | pd.DataFrame | None
 _ALWAYS = np.iinfo(np.int64).min
 EVERY_ID = -1
+
+
+class Roster(NamedTuple):
+    """The series that a table of notes or events may be about. `skipped` ids are known, but are not forecast."""
+
+    columns: Columns
+    grid: Grid
+    names: Sequence[str]
+    skipped: Collection[str]
+    dayfirst: bool | None
+
+    def match_ids(self, frame: pd.DataFrame, ids: Sequence[Hashable], what: str) -> tuple[pd.DataFrame, np.ndarray]:
+        """The rows that are about a series, and the group of each. A row whose `ids` are blank is about `EVERY_ID`."""
+        if ids and len(ids) < len(self.columns.ids):
+            raise AuroraError(f"The {what} must have all of the id columns {listing(self.columns.ids)}, or none.")
+        groups = np.full(len(frame), EVERY_ID)
+        if not ids or not (own := ~np.all([is_blank(frame[name]) for name in ids], axis=0)).any():
+            return frame, groups
+        codes, _, keys = group_rows(frame[own], ids)
+        groups[own] = pd.Index(self.names).get_indexer(keys)[codes]
+        unknown = sorted(set(keys) - {*self.names, *self.skipped})
+        if len(unknown) == len(keys):
+            raise AuroraError(f"The {what} are about {listing(unknown)}, but no series has such an id.")
+        if unknown:
+            logger.warning("The %s about %s match no series.", what, listing(unknown, 5))
+        keep = ~own | (groups != EVERY_ID)
+        return frame[keep], groups[keep]
+
+    def read_times(self, cells: pd.Series, groups: np.ndarray, what: str) -> Times:
+        """The times in some cells, each on the clock of its group's series."""
+        return read_times(cells, self.dayfirst).on(self.grid.clock, self.grid.offsets[groups], f"the {what}")
 
 
 class Notes(NamedTuple):
@@ -62,39 +94,31 @@ def collect_notes(groups: np.ndarray, utc: np.ndarray, cells: pd.Series, count: 
     return Notes(edges, utc[order], texts.to_numpy(object)[codes[order]])
 
 
-def read_notes(
-    text: Any, names: Sequence[str], columns: Columns, grid: Grid, dayfirst: bool | None, skipped: Collection[str] = ()
-) -> Notes:
+def read_notes(text: Any, roster: Roster) -> Notes:
     """One text for all series, one for each id, or a table of notes."""
     if isinstance(text, pd.Series) and holds_dates(text.index.to_series()):
         text = text.rename("text").rename_axis("timestamp").reset_index()
     if is_table(text) and not len(text):
         text = {}
     if is_table(text) and not isinstance(text, pd.Series):
-        return _from_table(as_frame(text), names, columns, grid, dayfirst, skipped)
+        return _from_table(as_frame(text), roster)
     if isinstance(text, str):
-        return collect_notes(np.array([EVERY_ID]), np.array([_ALWAYS]), pd.Series([text]), len(names))
+        return collect_notes(np.array([EVERY_ID]), np.array([_ALWAYS]), pd.Series([text]), len(roster.names))
     if not isinstance(text, Mapping | pd.Series):
         raise AuroraError(f"text must be a string, a dict by id or a table of notes, not {type(text).__name__}.")
-    lookup = {name: group for group, name in enumerate(names)}
-    pairs = [(name, value) for key, value in text.items() if (name := id_text(key)) not in skipped]
+    lookup = {name: group for group, name in enumerate(roster.names)}
+    pairs = [(name, value) for key, value in text.items() if (name := id_text(key)) not in roster.skipped]
     keys, texts = [key for key, _ in pairs], [value for _, value in pairs]
     if unknown := [key for key in keys if key not in lookup]:
         raise AuroraError(f"There is text for {listing(unknown)}, but no series has that id.")
     if not all(isinstance(value, str) or pd.isna(value) is True for value in texts):
         raise AuroraError("The text for each id must be a string or None.")
     groups = np.array([lookup[key] for key in keys], np.int64)
-    return collect_notes(groups, np.full(len(keys), _ALWAYS), pd.Series(texts, dtype=object), len(names))
+    return collect_notes(groups, np.full(len(keys), _ALWAYS), pd.Series(texts, dtype=object), len(roster.names))
 
 
-def _from_table(
-    frame: pd.DataFrame,
-    names: Sequence[str],
-    columns: Columns,
-    grid: Grid,
-    dayfirst: bool | None,
-    skipped: Collection[str],
-) -> Notes:
+def _from_table(frame: pd.DataFrame, roster: Roster) -> Notes:
+    columns = roster.columns
     ids = [found[0] for name in columns.ids if (found := matching_columns(frame, name))]
     # A note about a period is known only when the period ends.
     ends = [name for name in frame.columns if simplify(name) in ("enddate", "end")]
@@ -108,7 +132,7 @@ def _from_table(
     column = _text_column(frame, free)
     if unused := [name for name in free if name != column]:
         logger.warning("Not used from the notes: %s.", listing(unused, 12))
-    frame, groups = match_ids(frame[~is_blank(frame[column])], ids, columns, names, skipped, "notes")
+    frame, groups = roster.match_ids(frame[~is_blank(frame[column])], ids, "notes")
     utc = np.full(len(frame), _ALWAYS)
     if time and len(frame):
         cells = time_cells(frame, time)
@@ -116,33 +140,8 @@ def _from_table(
             raise AuroraError(f"The note in row {frame.index[undated.argmax()]} has no date.")
         if holds_text(cells):
             cells = as_text(cells).str.replace(SPAN, r"\2", regex=True)
-        utc = read_times(cells, dayfirst).on(grid.clock, grid.offsets[groups], "the notes").utc
-    return collect_notes(groups, utc, frame[column], len(names))
-
-
-def match_ids(
-    frame: pd.DataFrame,
-    ids: Sequence[Hashable],
-    columns: Columns,
-    names: Sequence[str],
-    skipped: Collection[str],
-    what: str,
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """The rows of a second table that are about a series, and the group of each. Blank `ids` mean `EVERY_ID`."""
-    if ids and len(ids) < len(columns.ids):
-        raise AuroraError(f"The {what} must have all of the id columns {listing(columns.ids)}, or none.")
-    groups = np.full(len(frame), EVERY_ID)
-    if not ids or not (own := ~np.all([is_blank(frame[name]) for name in ids], axis=0)).any():
-        return frame, groups
-    codes, _, keys = group_rows(frame[own], ids)
-    groups[own] = pd.Index(names).get_indexer(keys)[codes]
-    unknown = sorted(set(keys) - {*names, *skipped})
-    if len(unknown) == len(keys):
-        raise AuroraError(f"The {what} are about {listing(unknown)}, but no series has such an id.")
-    if unknown:
-        logger.warning("The %s about %s match no series.", what, listing(unknown, 5))
-    keep = ~own | (groups != EVERY_ID)
-    return frame[keep], groups[keep]
+        utc = roster.read_times(cells, groups, "notes").utc
+    return collect_notes(groups, utc, frame[column], len(roster.names))
 
 
 def _text_column(frame: pd.DataFrame, free: list[Hashable]) -> Hashable:

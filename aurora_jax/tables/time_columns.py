@@ -80,17 +80,17 @@ def find_time(frame: pd.DataFrame, named: Names, taken: set[Hashable]) -> tuple[
     steps = steps or [name for name in usable if "time" in words(name) and _runs_in_order(frame[name])]
     steps = [name for name in steps if is_numeric(frame[name]) and (len(usable) > 1 or taken)]
     # Times in a spelling that cannot be read must be an error: the rows may not be in order.
-    steps = steps or [
-        name
-        for name in usable
-        if holds_text(frame[name])
-        and not is_numeric(frame[name])
-        and looks_like(frame[name], r"(?i).*\d\d.*|[^qh].*\d|\d.*" if name in labelled else r".{0,30}\d\d:\d\d.{0,30}")
-    ]
+    steps = steps or [name for name in usable if _may_spell_times(frame[name], named=name in labelled)]
     steps = [name for name in steps if simplify(name) not in _PARTS or not _wraps_round(frame[name])]
     if not steps and len(usable) + len(taken) > 1 and usable[:1] == ["column 1"] and _ascends(frame["column 1"]):
         return ("column 1",)
     return _only_one(steps)
+
+
+def _may_spell_times(column: pd.Series, named: bool) -> bool:
+    """Whether a column of text holds something like times. If it is `named` as a time, a few digits are enough."""
+    pattern = r"(?i).*\d\d.*|[^qh].*\d|\d.*" if named else r".{0,30}\d\d:\d\d.{0,30}"
+    return holds_text(column) and not is_numeric(column) and looks_like(column, pattern)
 
 
 def _only_one(names: list[Hashable]) -> tuple[Hashable, ...]:

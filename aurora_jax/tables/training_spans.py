@@ -1,8 +1,8 @@
 """Which steps of which series a model or an adapter has learned from, so that a backtest can leave them out.
 
-A series is recognised by its name and times, and also by short runs of its values, which survive a change of either.
-Each key is a digest, so that a folder spells out neither ids nor values. Its span is the first step, the last that
-trained and the last that validated: as times for a name, and as steps from its last value for a run.
+A span is three steps: a series' first, the last that was trained on, and the last that was validated on. It is kept
+under the series' name, as times. It is also kept under short runs of the series' values, as steps from each run's end,
+so that a renamed or redated series is still recognised. The keys are digests, so a folder reveals no ids or values.
 """
 
 import hashlib

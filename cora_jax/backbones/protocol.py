@@ -58,7 +58,7 @@ class Encoding(NamedTuple):
 
 
 class Head(Protocol):
-    """An NNX module that says how the forecast depends on the embedding.
+    """An NNX module that maps an embedding to a forecast.
 
     Adapters add `head(changed) - head(embedding)` to the backbone's own forecast. So a head need not reproduce that
     forecast, and may give one output to move the mean and all quantiles together.
@@ -92,11 +92,11 @@ class Backbone:
     seen: TrainingSpans | None = None
 
     def encode(self, histories: Rows, geometry: Geometry, covariates: Covariates = None) -> Encoding:
-        """Read targets, each of which has a known value."""
+        """The embeddings and forecasts of some histories. Each row has at least one value that is not NaN."""
         raise NotImplementedError
 
     def embed(self, series: Rows, geometry: Geometry) -> Float[np.ndarray, "batch width"]:
-        """The last-step embedding of covariates, each of which has a known value."""
+        """One vector for each row of a covariate: the state at its last step. No row is wholly NaN."""
         raise NotImplementedError
 
     def patches(self, histories: Rows, geometry: Geometry) -> Float[np.ndarray, "batch patches width"]:

@@ -79,8 +79,7 @@ def examples_of(
         scaled = (values - loc[..., None]) / np.where(present, scale, np.nan)[..., None]
         truth, scaled = scaled[..., geometry.context :].astype(np.float32), scaled.astype(np.float32)
         scaled[..., geometry.context :] = np.nan
-        calendar = waves(part.phases(cycles)).astype(np.float32)
-        inputs = _inputs(scaled, features, outputs[..., 0], present, calendar, leaders, geometry)
+        inputs = _inputs(scaled, features, outputs[..., 0], present, waves(part.phases(cycles)), leaders, geometry)
         return CorrelationExamples(inputs, truth, outputs, loc, scale)
 
     return in_chunks(read, windows, max(CHUNK // count, 1), f"{count} channels")
@@ -100,9 +99,8 @@ def _inputs(
     apart, past = deseasonalise(x, geometry)
     apart, usual = np.nan_to_num(apart), past.seasonal_mean[..., context:]
     last = known_mean(apart, latest(known, geometry)[0])
-    baselines = np.broadcast_arrays(
-        usual, usual + last, past.last_season, past.seven_seasons_ago, past.last, past.recent
-    )
+    naive = usual, usual + last, past.last_season, past.seven_seasons_ago, past.last, past.recent
+    baselines = np.stack(np.broadcast_arrays(*naive), axis=2)
     bins = _bins(context)
     history = apart[..., :context] @ bins / np.maximum(known[..., :context] @ bins, 1)
     size = np.maximum(np.sqrt(known_mean(apart**2, known)), _LEAST_SIZE)
@@ -118,9 +116,7 @@ def _inputs(
         leads[:, row, place] = path[:, leader, context - lag - 1 : -lag]
         seen[:, row, place] = known[:, leader, context - lag : -lag]
 
-    numbers = (
-        one.astype(np.float32) for one in (np.stack(baselines, axis=2), history, size[..., 0], calendar, pearson)
-    )
+    numbers = (one.astype(np.float32) for one in (baselines, history, size[..., 0], calendar, pearson))
     followed = np.broadcast_to(np.where(leaders.lag > 0, leaders.channel, -1).astype(np.int32), shape[:-1])
     return CorrelationInputs._make([features, forecast, present, *numbers, followed, leads, seen])
 

@@ -144,9 +144,8 @@ class CovariateAdapter(Adapter):
             pooled, forecasts = embed_covariates(backbone if config.embed_series else None, part, tracks), []
             for target, (network, report) in enumerate(zip(self.networks, metadata.reports, strict=True)):
                 examples = CovariateExamples(start, part, target, tracks, pooled, metadata.used(target))
-                outputs = widened(
-                    examples.predict(AdaptedHead(network, head), report.shrinkage), levels, report.widening
-                )
+                outputs = examples.predict(AdaptedHead(network, head), report.shrinkage)
+                outputs = widened(outputs, levels, report.widening)
                 outputs = in_units(outputs, examples.encoding.loc, examples.encoding.scale)
                 if blend := report.blend:
                     outputs = at_levels(outputs, levels, backbone.levels, legacy=True)

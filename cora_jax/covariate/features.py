@@ -77,14 +77,8 @@ def _describe_channels(channels: np.ndarray, encoded: np.ndarray, geometry: Geom
     past = summarise_context(x, known, geometry)
     now = np.where(known[..., context:] | encoded, x[..., context:], past.last_season)
     change = now - past.last_season
-    relative = (
-        now,
-        change,
-        now - past.seasonal_mean[..., context:],
-        now - past.seven_seasons_ago,
-        past.last,
-        past.recent,
-    )
+    usual = past.seasonal_mean[..., context:]
+    relative = now, change, now - usual, now - past.seven_seasons_ago, past.last, past.recent
     absolute = centre + now * deviation, change * deviation, centre + past.last * deviation, centre, deviation
     summaries = squash(_stack(*relative, *absolute).clip(-_LIMIT, _LIMIT)).swapaxes(1, 2)
     summaries *= ~encoded | np.isin(np.arange(CHANNEL_FEATURES), _ENCODED_FEATURES)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
@@ -79,9 +78,7 @@ def train_network(
     training.unit = np.minimum(training.unit / usual, MAX_WEIGHT) if stepwise else np.ones_like(training.unit)
 
     def loss(model: AdaptedHead, batch: AdapterBatch, key: PRNGKeyArray, *, train: bool) -> tuple[Array, dict]:
-        shortfall = jnp.expand_dims(batch.truth, -1) - model(batch.inputs)[..., 1:]
-        pinball = jnp.mean(shortfall * (jnp.array(levels) - (shortfall < 0)), axis=-1)
-        return 2 * jnp.mean(pinball * batch.unit * batch.weight), {}
+        return (metrics.crps(batch.truth, model(batch.inputs)[..., 1:], levels) * batch.unit * batch.weight).mean(), {}
 
     def losses(outputs: Outputs) -> np.ndarray:
         return validation.unit * metrics.crps(validation.truth, outputs[..., 1:], levels)

@@ -40,10 +40,8 @@ def summarise_context(x: np.ndarray, known: Bool[np.ndarray, "*batch time"], geo
     folded = np.where(seen, folded, profile)
     place = np.arange(-context, geometry.horizon) % season
     last, recent = (known_mean(x, chosen) for chosen in latest(known, geometry))
-    ahead = place[context:]
-    return ContextSummary(
-        profile[..., 0, place], folded[..., -1, ahead], folded[..., -min(7, cycles), ahead], last, recent
-    )
+    last_season, seven_seasons_ago = (folded[..., -back, place[context:]] for back in (1, min(7, cycles)))
+    return ContextSummary(profile[..., 0, place], last_season, seven_seasons_ago, last, recent)
 
 
 def latest(known: np.ndarray, geometry: Geometry) -> tuple[np.ndarray, np.ndarray]:

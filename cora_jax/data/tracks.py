@@ -31,9 +31,9 @@ Basis = dict[str, np.ndarray]
 
 
 class Track:
-    """One covariate of one table.
+    """One covariate of one table, from which each window's inputs are cut.
 
-    Each distinct text or image in the steps that are `read` is embedded once. Image paths start at `folder`.
+    Texts and images are embedded once each, and only at the steps that are `read`. Image paths start at `folder`.
 
     Attributes:
         column: Its name as the table spells it.
@@ -99,10 +99,9 @@ class Track:
             low, high = np.fmin.reduce(kept, axis=1, initial=bounds[0]), np.fmax.reduce(kept, axis=1, initial=bounds[1])
             kept = values.clip(low[:, None], high[:, None])
         if not self._warned and (changed := outliers & (kept != values)).any():
-            message = "%r has lone values far from the others, such as %g. They %s."
-            logger.warning(
-                message, self.covariate.name, values[changed][0], "are clipped" if clips else "count as missing"
-            )
+            name, example = self.covariate.name, values[changed][0]
+            fate = "are clipped" if clips else "count as missing"
+            logger.warning("%r has lone values far from the others, such as %g. They %s.", name, example, fate)
             self._warned = True
         return kept
 
@@ -116,11 +115,8 @@ class Track:
         """A number or a category as a model that reads covariates takes it."""
         if self.covariate.kind == "number":
             return self.numbers(windows)
-        index, context = self._index(windows), windows.geometry.context
-        rows = [
-            target_means(*pair) for pair in zip(self.cells[index], windows.values(target)[:, :context], strict=True)
-        ]
-        return np.where(index >= 0, rows, np.nan)
+        index, contexts = self._index(windows), windows.values(target)[:, : windows.geometry.context]
+        return np.where(index >= 0, [*map(target_means, self.cells[index], contexts)], np.nan)
 
     def average(self, windows: TableWindows) -> Float[np.ndarray, "windows width"]:
         """The mean of its vectors over each window, and NaN where it has none."""

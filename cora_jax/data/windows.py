@@ -15,7 +15,7 @@ Index = Int[np.ndarray, "windows time"]
 
 
 class Layout(NamedTuple):
-    """The table that an adapter reads, and the id, target and first step in it of each of the user's series."""
+    """The table that an adapter reads, and where each of the user's series lies in it: id, target and first step."""
 
     table: SeriesTable
     group: Int[np.ndarray, " series"]

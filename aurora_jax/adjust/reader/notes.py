@@ -51,13 +51,8 @@ class ReadNotes:
     def __call__(self, timelines: Mapping[int, Timeline]) -> dict[int, list[Event | PassedOver]]:
         notes = {row: _notes(timeline) for row, timeline in timelines.items()}
         statements = self.reader.statements(text for own in notes.values() for _, text in own)
-        pairs = [
-            (row, one)
-            for row, own in notes.items()
-            for _, text in own
-            for one in statements[text]
-            if one.kind in _CHANGES
-        ]
+        changes = {text: [one for one in own if one.kind in _CHANGES] for text, own in statements.items()}
+        pairs = [(row, one) for row, own in notes.items() for _, text in own for one in changes[text]]
         relations: dict[int, dict[Statement, Relation]] = {row: {} for row in notes}
         related = self.reader.relations([(one, timelines[row].about) for row, one in pairs])
         for (row, one), relation in zip(pairs, related, strict=True):

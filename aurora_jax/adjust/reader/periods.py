@@ -118,9 +118,8 @@ class _Phrase:
         if not parts or (parts["first"] and (parts["last"] or parts["stop"])) or parts[0] == "NeN":
             raise _ShapeError
         start, delay, stop = (tokens[slice(*parts.span(name))] for name in ("start", "delay", "stop"))
-        duration = next(
-            (length(one.words, self.moment) for one in tokens if one.kind in "KL" and one not in delay), None
-        )
+        lengths = [one for one in tokens if one.kind in "KL" and one not in delay]
+        duration = length(lengths[0].words, self.moment) if lengths else None
         first, last = self._start(start) if start else (self._delayed(delay), FOREVER)
         if stop:
             return first, self._stop(stop, first, bool(start or delay))

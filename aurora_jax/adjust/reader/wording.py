@@ -106,11 +106,8 @@ def _with_neighbours(clause: str, kept: set[int], spans: list[tuple[int, int]]) 
 def _numeric_date(match: re.Match) -> str:
     """Both "15/3" and "3/15" are "15 mar". Where either number could be the month, it stays and is not understood."""
     month, day = (int(match[3]), int(match[1])) if match[2] == "." else sorted([int(match[1]), int(match[3])])
-    return (
-        f"{day} {MONTHS[month - 1]} {match[4] or ''}"
-        if 0 < month <= 12 and (day > 12 or day == month or match[2] == ".")
-        else match[0]
-    )
+    clear = 0 < month <= 12 and (day > 12 or day == month or match[2] == ".")
+    return f"{day} {MONTHS[month - 1]} {match[4] or ''}" if clear else match[0]
 
 
 def _each_day(match: re.Match) -> str:

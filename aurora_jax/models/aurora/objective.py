@@ -41,19 +41,19 @@ class Objective(Settings):
         flow_draws: Times and noises drawn for each future token.
         detach_condition: Whether the flow's loss stops at the decoder's states. If so, nothing teaches those states
             to say how uncertain the future is.
-        late_emphasis: Weighs the flow's error by (1.05 - t) to minus this power, with mean 1. Narrow distributions
-            take their shape late, where the plain error is too small to learn from.
-        favour_regular: Weighs each window by how closely its history repeats itself, so that a tenth off a small error
-            counts about as much as a tenth off a large one. The weight never sees the future, so intervals stay honest.
+        late_emphasis: The flow's error at time t is weighted by 1 / (1.05 - t) to this power. Narrow distributions
+            take their shape late, where the unweighted error is too small to learn from.
+        favour_regular: Give more weight to windows whose history repeats itself, since their errors are small. The
+            weight depends on the history alone, so it does not bias the intervals.
         crps_weight: Above 0, also scores a few of the default sampler's own samples of the first future tokens. The
             flow's error barely changes when an interval has the wrong width; their CRPS does.
         learn_prototypes: Whether the loss reaches the bank and the retriever.
         batch_statistics: Whether BatchNorm uses and tracks each batch's statistics. If not, it keeps those it has,
             so that batches of different shapes and kinds are all treated as they will be when forecasting.
         alignment_weight: Above 0, a contrastive loss draws each series toward its text, and from the batch's others.
-        retrieval_weight: Of a term that draws each blend of prototypes toward the shape of its future patch. Nothing
-            else does, so without it all series get one blend. 0 is the PyTorch package's loss, whose gradient also
-            treats the blend's deviation as fixed: the blend then shrinks toward 0 as the gradient grows.
+        retrieval_weight: The weight of a term that draws each blend of prototypes toward the shape of its future patch.
+            0 gives the PyTorch package's loss, whose gradient treats the blend's deviation as fixed. Under that loss
+            all series come to share one blend, which shrinks toward 0 while the gradient grows.
     """
 
     reconstruction_weight: NonNegative = 1.0
@@ -71,7 +71,7 @@ class Objective(Settings):
 
 
 class Batch(NamedTuple):
-    """Histories, and their futures as `series.target_tokens` gives them."""
+    """Histories, and their futures as `ScaledBatch.targets` gives them."""
 
     inputs: Inputs
     target: Float[ArrayLike, "batch future columns"]

@@ -21,6 +21,7 @@ from aurora_jax.tables.files.totals import drop_footer
 logger = logging.getLogger(__name__)
 
 MAX_SHEET_CELLS = 20_000_000
+_CELL_PARTS = re.compile(r"xl/(workbook|worksheets/\w+)\.xml")
 
 
 class _Sheet(NamedTuple):
@@ -67,9 +68,7 @@ def _stale_formulas(path: Path) -> contextlib.AbstractContextManager[Any]:
     Such a writer stores no results, or stores zeros and asks for all to be computed when the file is opened.
     """
     with zipfile.ZipFile(path) as archive:
-        parts = [
-            part for part in archive.infolist() if re.fullmatch(r"xl/(workbook|worksheets/\w+)\.xml", part.filename)
-        ]
+        parts = [archive.getinfo(name) for name in archive.namelist() if _CELL_PARTS.fullmatch(name)]
         if sum(part.file_size for part in parts) > MAX_TEXT_BYTES:
             raise AuroraError(f"{path} holds more than {MAX_TEXT_BYTES:,} bytes unpacked. Split it, or save it as CSV.")
         xml = b"".join(map(archive.read, parts))

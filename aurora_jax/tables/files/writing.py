@@ -116,9 +116,8 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
 
     def cell(value: object) -> object:
         # Excel has no time zones, periods or dates before 1900.
-        if isinstance(value, pd.Period) or (
-            isinstance(value, datetime.date) and (getattr(value, "tz", None) or value.year < 1900)
-        ):
+        zoned_or_early = isinstance(value, datetime.date) and (getattr(value, "tz", None) or value.year < 1900)
+        if zoned_or_early or isinstance(value, pd.Period):
             value = str(value)
         if not isinstance(value, str):
             return None if pd.isna(value) else value
