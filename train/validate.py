@@ -18,6 +18,7 @@ from aurora_jax.forecaster import Forecaster
 from aurora_jax.history import History, QuantileForecaster
 from aurora_jax.inference.engine import Precision
 from aurora_jax.metrics import covered, crps, seasonal_error
+from aurora_jax.models.protocol import Model
 from aurora_jax.models.registry import load_model
 from aurora_jax.training.data import DataConfig
 from aurora_jax.training.data.augment import spread
@@ -154,6 +155,16 @@ def with_gaps(values: np.ndarray, season: int, gaps: Gaps | None) -> np.ndarray:
     return np.where(lost[gaps], np.nan, values) if gaps else values
 
 
+def with_black_image(model: Model) -> Model:
+    """The model, changed so that its vision tower embeds every patch as it would one whose pixels are all -1."""
+    if "pictures" not in model.capabilities:
+        raise SystemExit(f"{model.source} reads no image.")
+    vit = model.network.vit
+    vit.patch_bias.set_value(vit.patch_bias[...] - vit.patch_kernel[...].sum(axis=(1, 2, 3)))
+    vit.patch_kernel.set_value(0 * vit.patch_kernel[...])
+    return model
+
+
 def score(forecaster: QuantileForecaster, tasks: Iterable[Task]) -> pd.DataFrame:
     """A row for each task, with losses divided by those of seasonal naive and its intervals."""
     rows = {}
@@ -212,6 +223,7 @@ def main(
     num_samples: int = 100,
     precision: Precision | None = None,
     frequency: tuple[str, ...] = (),
+    black_image: bool = False,
     as_json: bool = False,
 ) -> None:
     """Print the quantile loss and MSE relative to seasonal naive, and the coverage of the 80% interval.
@@ -225,11 +237,15 @@ def main(
         num_samples: Sample paths for each window.
         precision: Of matrix products on an accelerator.
         frequency: Score only these, such as hourly or monthly.
+        black_image: Also score each model with a black image in place of its period image.
         as_json: Print JSON in place of tables.
     """
     tasks = [task for task in windows(pool, split) if task.frequency in (frequency or PLANS[split])]
     settings = num_samples, context_length, token_length
     scores = {one: score(Forecaster(load_model(one, precision=precision), *settings), tasks) for one in model}
+    for one in model if black_image else ():
+        blind = with_black_image(load_model(one, precision=precision))
+        scores[f"{one}, black image"] = score(Forecaster(blind, *settings), tasks)
     if as_json:
         for own in scores.values():
             print(json.dumps({"sources": own.to_dict("index"), "summary": summarise(own).to_dict("index")}))
