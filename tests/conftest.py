@@ -1,5 +1,6 @@
 import dataclasses
 import gc
+import os
 import string
 from pathlib import Path
 
@@ -12,6 +13,23 @@ from aurora_jax.models.aurora.model import Aurora
 
 CHARACTERS = string.ascii_lowercase + string.digits
 VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *CHARACTERS, *(f"##{c}" for c in CHARACTERS), ".", ","]
+
+
+def pytest_configure(config):
+    """The quick tests spend their time compiling, so they and their subprocesses go without XLA's optimisations."""
+    if "not slow" in config.getoption("markexpr"):
+        os.environ.setdefault("XLA_FLAGS", "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters")
+        setting = os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+        jax.config.update("jax_disable_most_optimizations", setting == "1")
+
+
+@pytest.fixture(scope="module")
+def quick_compiler():
+    """The same for a module's slow tests too."""
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
 
 
 @pytest.fixture

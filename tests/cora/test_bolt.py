@@ -8,6 +8,7 @@ from bolt_cases import HORIZON, REAL, histories
 
 from aurora_jax import AuroraError
 from cora_jax.backbones import Geometry, load_backbone
+from cora_jax.batching import predict
 
 HERE = Path(__file__).parent
 EXPECTED = np.load(HERE / "bolt_expected.npz")
@@ -35,9 +36,8 @@ def test_patch_features_match_chronos_forecasting(label, source):
 def test_the_head_gives_the_first_block_of_the_forecast():
     backbone, geometry = load_backbone(HERE / "tiny_bolt"), Geometry(101, 11, 24)
     encoding = backbone.encode(histories()["short"], geometry)
-    np.testing.assert_allclose(
-        backbone.head(geometry)(encoding.embedding, encoding.extra), encoding.forecast, atol=1e-5
-    )
+    outputs = predict(backbone.head(geometry), encoding.embedding, encoding.extra)
+    np.testing.assert_allclose(outputs, encoding.forecast, atol=1e-5)
 
 
 def test_a_constant_history_is_forecast_as_that_constant():

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -71,7 +72,7 @@ def test_at_step_zero_the_forecast_is_the_backbones(untrained):
 
 
 def test_every_adapter_parameter_moves_and_the_backbone_does_not(cora, untrained):
-    before, after = (named_arrays(one.adapter.networks[0]) for one in (untrained, cora))
+    before, after = (jax.device_get(named_arrays(one.adapter.networks[0])) for one in (untrained, cora))
     # Weight decay alone would shrink a matrix without turning it, so directions are compared.
     turned = {
         name: abs(after[name] / np.linalg.norm(after[name]) - before[name] / (np.linalg.norm(before[name]) or 1))

@@ -39,7 +39,7 @@ def fit(history, training, **options):
 
 def edited(model, part):
     arrays = named_arrays(model.network)
-    network = filled(model.network, lambda name: arrays[name] * (1 + name.startswith(part)))
+    network = filled(model.network, lambda name: np.asarray(arrays[name]) * (1 + name.startswith(part)))
     return type(model)(network, source=model.source)
 
 

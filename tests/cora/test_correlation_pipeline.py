@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,7 +118,7 @@ def test_intervals_narrow_where_a_leader_has_spoken_and_still_hold(scores, forec
 
 
 def test_every_parameter_of_both_branches_moves(cora, untrained):
-    before, after = (named_arrays(one.adapter.network) for one in (untrained, cora))
+    before, after = (jax.device_get(named_arrays(one.adapter.network)) for one in (untrained, cora))
     assert {name.partition(".")[0] for name in after} >= {"positive", "negative", "correlations"}
     for name, array in after.items():  # Weight decay would shrink a matrix without turning it.
         turn = array / np.linalg.norm(array) - before[name] / (np.linalg.norm(before[name]) or 1)

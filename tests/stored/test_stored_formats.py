@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 
 import huggingface_hub.constants
-import jax
 import numpy as np
 import pytest
 import stored_cases as cases
@@ -25,6 +24,8 @@ from cora_jax import CoraPipeline
 CLOSE = {"atol": 2e-3, "rtol": 0}
 CANCELLED = re.compile(r"\.key\.bias|^guidance.*query\.bias|^(en|de)coder.*(value\.bias|down\.bias|norm\.mean)")
 SLOW = {"adapter-default-v1", "model-ablated-v1"}
+
+pytestmark = pytest.mark.usefixtures("quick_compiler")
 
 
 def fixtures(kind):
@@ -58,14 +59,6 @@ def elsewhere(tmp_path, monkeypatch):
     for archive in Path().glob("*.zip"):
         shutil.unpack_archive(archive)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
-
-
-@pytest.fixture(autouse=True, scope="module")
-def quick_compiler():
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
 
 
 @fixtures("model")
