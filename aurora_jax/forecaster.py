@@ -97,7 +97,7 @@ class Stages:
     @property
     def _samples_for_quantiles(self) -> int:
         """How many samples the quantiles are taken from, or 0 if the network gives its own."""
-        raise NotImplementedError
+        return 0
 
     def _predict(self, histories: Sequence[History], horizon: int, levels: Sequence[float] | None) -> Outputs:
         """The network's own forecast."""

@@ -19,7 +19,7 @@ from aurora_jax.inference.arrays import blocks
 from aurora_jax.nn import Text
 from aurora_jax.nn.bert import Bert
 from aurora_jax.sharding.compilation import Jitted
-from aurora_jax.weights.sources import find_tokenizer
+from aurora_jax.weights.sources import TOKENIZER, fetch
 from aurora_jax.weights.towers import load_bert
 
 if TYPE_CHECKING:
@@ -56,8 +56,10 @@ class Tokenizer:
 
     @loaded_once
     def tokenizer_folder(self) -> Path:
-        """Where the vocabulary lies."""
-        return find_tokenizer(self._folder, self.config)
+        """The model's own folder if it holds a vocabulary, and otherwise its text tower's."""
+        if self._folder and any((self._folder / name).exists() for name in TOKENIZER[:2]):
+            return self._folder
+        return fetch(self.config.source, *TOKENIZER, advice="Text needs its vocabulary.")
 
     @loaded_once
     def tokenizer(self) -> "PreTrainedTokenizerBase":

@@ -63,10 +63,6 @@ class AdaptedForecaster(Stages):
     def adjustments(self) -> list[Adjustment]:
         return [self._legacy_floor if self.schema.legacy else Bounds()]
 
-    @property
-    def _samples_for_quantiles(self) -> int:
-        return 0
-
     def _predict(self, histories: Sequence[Any], horizon: int, levels: Any) -> Outputs:
         """The series that share an id and a cutoff are forecast together."""
         series, cutoffs = np.array([(window.series, window.cutoff) for window in histories]).T

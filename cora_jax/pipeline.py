@@ -16,14 +16,13 @@ from aurora_jax.settings import check_count, convert
 from aurora_jax.tables import DECILES, Names, is_table
 from aurora_jax.tables.cells import listing
 from aurora_jax.weights.sources import DEFAULT_MODEL
-from cora_jax.adapter import Adapter
+from cora_jax.adapter import BACKBONE, Adapter, AdapterFolder
 from cora_jax.backbones import Backbone, load_backbone
 from cora_jax.correlation.adapter import CorrelationAdapter
 from cora_jax.covariate.adapter import CovariateAdapter
 from cora_jax.data.columns import TableCovariates, latest_windows
 from cora_jax.data.roles import read_for_fit
 from cora_jax.data.windows import TableWindows
-from cora_jax.folder import BACKBONE, STAND_IN, AdapterFolder, write_folder
 from cora_jax.forecasting import backtest_cutoffs
 from cora_jax.settings import ADAPTERS, AdapterConfig, CorrelationConfig, EncoderConfig, FitConfig
 from cora_jax.training import MAX_CONTEXT, FitRequest
@@ -147,8 +146,7 @@ class CoraPipeline:
     @strict_keywords
     def save_pretrained(self, folder: str | Path) -> None:
         """Write the adapter to a folder that is new or empty. Only a shipped model is copied into it."""
-        adapter, models = self.adapter, {BACKBONE: self.backbone, STAND_IN: self.adapter.stand_in}
-        write_folder(convert(str, folder, "folder"), adapter.FORMAT, adapter.metadata, adapter.tensors(), models)
+        self.adapter.save(convert(str, folder, "folder"), self.backbone)
 
     @property
     def covariate_weights(self) -> dict[str, float]:

@@ -3,7 +3,7 @@
 import pkgutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from aurora_jax import sampling
 from aurora_jax.errors import AuroraError, strict_keywords
@@ -13,7 +13,7 @@ from aurora_jax.models.aurora.model import Aurora
 from aurora_jax.models.average import FORMAT as AVERAGE
 from aurora_jax.models.average import MAX_MEMBERS, SEPARATOR, Average
 from aurora_jax.models.foreign import ForeignModel
-from aurora_jax.models.protocol import Capability, Model
+from aurora_jax.models.protocol import Model
 from aurora_jax.weights.peft import LoraFolder
 from aurora_jax.weights.sources import CONFIG, LORA_CONFIG, locate
 
@@ -29,15 +29,7 @@ _MODELS: dict[str, tuple[type[Model] | str, str]] = {
     "flowstate": ("aurora_jax.models.flowstate.model:FlowState", "ibm-granite/granite-timeseries-flowstate-r1"),
     "sundial": ("aurora_jax.models.sundial.model:Sundial", "thuml/sundial-base-128m"),
 }
-_USES = {
-    "pictures": "read pictures",
-    "covariates": "embed covariates",
-    "channels": "forecast several series jointly, as cross_learning does",
-    "samples": "draw sample paths",
-}
-_ADVICE = {
-    "samples": " For its quantiles, call predict_quantiles or predict_df.",
-}
+_USES = {"covariates": "embed covariates", "samples": "draw sample paths"}
 
 
 def register_model(name: str) -> Callable[[Kind], Kind]:
@@ -140,14 +132,13 @@ def find_model(settings: dict[str, Any], path: Path) -> type[Model]:
     )
 
 
-def require(model: Model, capability: Capability) -> None:
+def require(model: Model, capability: Literal["covariates", "samples"]) -> None:
     """Refuse what a model cannot do, and name the models that can."""
     if capability not in model.capabilities:
         able = ", ".join(source for kind, source in _MODELS.values() if capability in _resolve(kind).capabilities)
         others = f" These can: {able}." if able else ""
-        raise AuroraError(
-            f"The model {model.source!r} cannot {_USES[capability]}.{others}{_ADVICE.get(capability, '')}"
-        )
+        advice = " For its quantiles, call predict_quantiles or predict_df." if capability == "samples" else ""
+        raise AuroraError(f"The model {model.source!r} cannot {_USES[capability]}.{others}{advice}")
 
 
 def require_aurora(model: Model, purpose: str) -> Aurora:

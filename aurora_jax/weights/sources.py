@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from aurora_jax.config import TextConfig
 from aurora_jax.errors import AuroraError
 
 DEFAULT_MODEL = "mini-2"
@@ -60,13 +59,6 @@ def locate(source: str | Path, revision: str | None = None, check: Callable[[Pat
         revision = folder.name  # the commit, so that the weights belong to the config that was checked
     files = CONFIG, *WEIGHT_FILES, *TOKENIZER, LORA_CONFIG, LORA_WEIGHTS
     return fetch(repository, *files, revision=revision, advice=advice)
-
-
-def find_tokenizer(folder: Path | None, config: TextConfig) -> Path:
-    """The model's own folder if it holds a vocabulary, and otherwise its text tower's."""
-    if folder and any((folder / name).exists() for name in TOKENIZER[:2]):
-        return folder
-    return fetch(config.source, *TOKENIZER, advice="Text needs its vocabulary.")
 
 
 def fetch(repository: str, *files: str, revision: str | None = None, advice: str) -> Path:

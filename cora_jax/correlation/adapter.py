@@ -16,7 +16,7 @@ from aurora_jax.tables import SeriesTable
 from aurora_jax.tables.cells import is_missing, listing, matching_columns
 from aurora_jax.tables.columns import as_frame
 from aurora_jax.weights.tensors import named_arrays
-from cora_jax.adapter import Adapter
+from cora_jax.adapter import Adapter, AdapterFolder, AdapterMetadata, BackboneIdentity
 from cora_jax.backbones import Backbone
 from cora_jax.batching import take
 from cora_jax.correlation.channels import choose_channels, side_by_side
@@ -28,7 +28,6 @@ from cora_jax.data.columns import TableCovariates
 from cora_jax.data.roles import read_like
 from cora_jax.data.schema import Schema
 from cora_jax.data.windows import Layout, TableWindows
-from cora_jax.folder import AdapterFolder, AdapterMetadata, BackboneIdentity
 from cora_jax.forecasting import AdaptedForecaster
 from cora_jax.intervals import calibrate, in_units, widened
 from cora_jax.settings import CorrelationConfig

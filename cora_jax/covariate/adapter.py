@@ -11,7 +11,7 @@ import pandas as pd
 from aurora_jax.errors import AuroraError
 from aurora_jax.tables import SeriesTable
 from aurora_jax.weights.tensors import named_arrays
-from cora_jax.adapter import Adapter
+from cora_jax.adapter import STAND_IN, Adapter, AdapterFolder, AdapterMetadata, BackboneIdentity
 from cora_jax.backbones import Backbone
 from cora_jax.covariate.blending import SeasonalBaseline
 from cora_jax.covariate.examples import CovariateExamples, embed_covariates
@@ -24,7 +24,6 @@ from cora_jax.data.schema import Covariate, Schema
 from cora_jax.data.split import WindowSplit
 from cora_jax.data.tracks import Basis, Track
 from cora_jax.data.windows import Layout, TableWindows
-from cora_jax.folder import STAND_IN, AdapterFolder, AdapterMetadata, BackboneIdentity
 from cora_jax.forecasting import AdaptedForecaster
 from cora_jax.intervals import at_levels, in_units, widened
 from cora_jax.settings import AdapterConfig, EncoderConfig

@@ -9,7 +9,8 @@ import pandas as pd
 
 from aurora_jax import keywords
 from aurora_jax.errors import AuroraError, UncombinedRowsError
-from aurora_jax.tables import Names, SeriesTable, to_series
+from aurora_jax.inputs import read_series
+from aurora_jax.tables import Names, SeriesTable
 from aurora_jax.tables.categories import infer_kind
 from aurora_jax.tables.cells import find_column, listing, matching_columns
 from aurora_jax.tables.columns import as_frame, find_columns, means_every_column
@@ -96,7 +97,7 @@ def check_frequency(table: SeriesTable, frequency: str, owner: str) -> None:
 def _read(frame: pd.DataFrame, **reading: Any) -> SeriesTable:
     """Rows are never combined here, since only the user knows whether a covariate adds up or averages."""
     try:
-        return to_series(frame, report_unused=False, **keywords.pick(reading, keywords.TABLES))
+        return read_series(frame, reading | {"report_unused": False})
     except UncombinedRowsError as error:
         advice = "An adapter needs one row for each id and step, so combine rows first where there are more."
         raise AuroraError(f"{error.args[0]} {advice}") from None
