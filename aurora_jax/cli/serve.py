@@ -41,7 +41,7 @@ def run(
         host: The address to listen on. One that other machines can reach needs a token, or --no-token.
         port: The port to listen on; 0 takes a free one.
         dtype: Of the weights and activations.
-        examples: JSON requests to warm up for as well, such as those with covariates for Chronos-2.
+        examples: JSON requests to warm up for as well, such as those with another season for FlowState.
         lazy: Leave these out of the warm-up, for a quicker start. The first requests that need them then wait.
         no_token: Let anyone who can reach the address use the server.
     """

@@ -104,6 +104,14 @@ class Engine:
         """Start `function`, and return without waiting. The number of devices must divide that of rows."""
         return run(self.weights, self.split(inputs), self.mesh, self.program(function, *constants))
 
+    def rehearse(self, function: Callable[..., Any], inputs: Any, *constants: Hashable) -> Any:
+        """Compile what `run` needs, and give zeros in place of the outputs, which might take minutes to work out."""
+        program = run.jitted.lower(
+            self.weights, self.split(inputs), self.mesh, self.program(function, *constants)
+        ).compile()
+        zeros = jax.tree.map(lambda output: np.zeros(output.shape, output.dtype), program.out_info)
+        return jax.device_put(zeros, program.output_shardings)
+
     def split(self, rows: Any) -> Any:
         """Give each device its share of the rows. JAX's default device takes them as they are, which is quicker."""
         return (

@@ -97,6 +97,10 @@ class Batcher:
         shape, step = self.shape(request), max(round_up(request.patches) // 16, 2)
         return shape._replace(patches=min(shape.patches, request.patches + -request.patches % step))
 
+    def takes(self, variant: Any, own: Any) -> bool:
+        """Whether a server may prepare a request for a shape of this variant, in place of its `own`."""
+        return variant == own
+
     def row_size(self, shape: Shape, samples: int) -> int:
         """About how many values one request has in the network's widest activation. This sets the batch size."""
         return (4 * shape.patches + max(samples, 4) * shape.future) * self.config.width

@@ -82,15 +82,22 @@ def stream(
 
 
 def start_batch(
-    engine: Engine, batcher: Batcher, batch: RequestBatch, function: Function, finish: Finish | None
+    engine: Engine,
+    batcher: Batcher,
+    batch: RequestBatch,
+    function: Function,
+    finish: Finish | None,
+    rehearse: bool = False,
 ) -> tuple[RequestBatch, Prepared, Any]:
-    """Start one batch, and return without waiting for its outputs."""
+    """Start one batch, and return without waiting for its outputs. To `rehearse` is only to compile."""
     samples = samples_of(function)
     if (sampled := samples * max(one.future for one in batch.requests)) > MAX_SAMPLED_PATCHES:
         raise AuroraError(f"Samples times future tokens is {sampled:,}; the limit is {MAX_SAMPLED_PATCHES:,}.")
     prepared = batcher.prepare(batch.padded, batch.shape)
     inputs = device_inputs(batcher, batch, prepared, samples, engine.split)
-    outputs = engine.run(function, inputs, engine.capacity if samples else batch.shape)
+    outputs = (engine.rehearse if rehearse else engine.run)(
+        function, inputs, engine.capacity if samples else batch.shape
+    )
     if batch.parts > 1:
         outputs = jax.tree.map(lambda array: _join_parts(np.asarray(array), batch, samples), outputs)
     return batch, prepared, jax.copy_to_host_async(finish(batch, prepared, outputs) if finish else outputs)

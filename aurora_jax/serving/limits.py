@@ -20,6 +20,8 @@ class ServingLimits(Settings):
     """Steps to forecast."""
     max_samples: PositiveInt = 1000
     """Sample paths for each series."""
+    max_group: PositiveInt = 64
+    """Targets and covariates that a model such as Chronos-2 forecasts jointly."""
     max_cells: PositiveInt = 5_000_000
     """Cells in a table, in the gaps that are filled, and in the forecast."""
     max_bytes: PositiveInt = 8 * 2**20

@@ -39,11 +39,11 @@ class Program:
     shape: Shape
     sizes: tuple[int, ...]
 
-    def run(self, requests: Sequence[ForecastRequest]) -> Finished:
+    def run(self, requests: Sequence[ForecastRequest], rehearse: bool = False) -> Finished:
         """Forecast at most the largest batch. Quantiles come at the model's own levels, whatever was asked for."""
         (model, function), size = self.task, next(size for size in self.sizes if size >= len(requests))
         batch = RequestBatch(requests, self.shape, size)
-        return without_padding(*start_batch(model.engine, model.batcher, batch, function, self._finish))
+        return without_padding(*start_batch(model.engine, model.batcher, batch, function, self._finish, rehearse))
 
     def _finish(self, batch: RequestBatch, prepared: Prepared, outputs: Array) -> Array:
         levels, samples = tuple(self.task.model.levels), samples_of(self.task.function)
@@ -65,7 +65,8 @@ class Programs:
 
     def find(self, task: Task, shape: Shape) -> Program | None:
         """The smallest program that takes a request of this shape."""
-        return next((one for one in self._larger(task, shape) if one.shape.variant == shape.variant), None)
+        takes = task.model.batcher.takes
+        return next((one for one in self._larger(task, shape) if takes(one.shape.variant, shape.variant)), None)
 
     def compile_for(self, examples: Iterable[tuple[Task, ForecastRequest]]) -> None:
         """Compile for every request whose context and horizon are no longer than those of some examples."""
@@ -102,14 +103,14 @@ class Programs:
         return (one for one in programs if one.shape.patches >= shape.patches and one.shape.future >= shape.future)
 
     def _compile(self, task: Task, shape: Shape, example: ForecastRequest) -> Program:
-        engine, samples = task.model.engine, samples_of(task.function)
-        most = rows_that_fit(task.model.batcher, shape, engine.capacity, samples)
+        engine, batcher, samples = task.model.engine, task.model.batcher, samples_of(task.function)
+        most = rows_that_fit(batcher, shape, engine.capacity, samples)
         rows = sorted({1, min(_SMALL_BATCH, most), *(count for count in _LARGE_BATCHES if count <= most)})
         program = Program(task, shape, tuple(len(engine.devices) * count for count in rows))
         for size in program.sizes:
-            program.run([example] * size)
+            program.run([example] * size, rehearse=True)
         programs = [*self._programs.get(task, []), program]  # a new list, since other threads may be reading the old
-        self._programs[task] = sorted(programs, key=lambda one: (one.shape.future, one.shape.patches))
+        self._programs[task] = sorted(programs, key=lambda one: (batcher.row_size(one.shape, samples), *one.shape[:2]))
         return program
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from aurora_jax.adjust.regression import PREFERRED_SHAPES
-from aurora_jax.errors import AuroraError, QueueFullError
+from aurora_jax.errors import AuroraError, QueueFullError, TooLargeError
 from aurora_jax.forecaster import SHARED_BATCHES
 from aurora_jax.history import DECILES
 from aurora_jax.inference.arrays import Prepared
@@ -80,9 +80,9 @@ class ForecastQueue:
         """Compile what requests within the limits need.
 
         Args:
-            examples: The arguments of calls that need programs of their own, such as Chronos-2's with covariates.
+            examples: The arguments of calls that need programs of their own, such as FlowState's with another season.
             text: Whether to load and compile what reads text, too. If it cannot be had, that is only a warning.
-            effects: Whether to compile the regressions for covariates, holidays, recurring days and events, too.
+            effects: Whether to compile for groups of channels, covariates, holidays, recurring days and events, too.
         """
         seen: list[tuple[Task, ForecastRequest]] = []
 
@@ -99,7 +99,8 @@ class ForecastQueue:
             except AuroraError as error:
                 text = False
                 logger.warning("Text was not warmed up. %s", error)
-        for arguments in (*probes(self.limits, text, effects), *examples):
+        groups = effects and "channels" in self.pipeline.model.capabilities
+        for arguments in (*probes(self.limits, text, effects, groups), *examples):
             context.run(self._predict, **arguments)
         self.scheduler.programs.compile_for(seen)
         if effects:
@@ -118,7 +119,7 @@ class ForecastQueue:
         """Run a job in one of the queue's threads. Besides its own work, such as decoding, it may call `forecast`."""
 
         def run() -> Value:
-            SHARED_BATCHES.set(self.scheduler.run)
+            SHARED_BATCHES.set(self._run_rows)
             PREFERRED_SHAPES.set(REGRESSION_SHAPES)
             with self.scheduler.turn():
                 return job()
@@ -138,6 +139,13 @@ class ForecastQueue:
         rows, columns = as_frame(df).shape
         TABLE_LIMITS.set(self.limits.for_table(rows, columns, horizon, len(levels), samples))
         return self._predict(df, prediction_length=horizon, **keywords)
+
+    def _run_rows(self, model: Model, requests: Sequence[ForecastRequest], function: Function) -> Iterator[Finished]:
+        if (size := max((len(np.atleast_2d(one.values)) for one in requests), default=0)) > (
+            limit := self.limits.max_group
+        ):
+            raise TooLargeError(f"A group has {size:,} targets and covariates; the limit is {limit:,}.")
+        return self.scheduler.run(model, requests, function)
 
     def _predict(self, df: Any, **keywords: Any) -> Answer:
         with collect_warnings() as warnings:

@@ -12,6 +12,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
+import numpy as np
+
 from aurora_jax.inference.arrays import Prepared
 from aurora_jax.inference.requests import ForecastRequest
 from aurora_jax.inference.streaming import Finished, Function
@@ -69,8 +71,8 @@ class Scheduler:
             if not (program := self.programs.find(task, batcher.latency_bucket(request))):
                 with self._pause():
                     program = self.programs.compile_late(task, request)
-            groups[program].append(request)
-        for program, members in groups.items():
+            groups[program, np.shape(request.series)].append(request)
+        for (program, _), members in groups.items():
             # A batch at a time, so that a large forecast holds up no small one.
             for first in range(0, len(members), program.sizes[-1]):
                 rows = _Rows(members[first : first + program.sizes[-1]], time.monotonic(), Future())
@@ -163,6 +165,7 @@ class Scheduler:
             return
         self.batches, self.rows, first = self.batches + 1, self.rows + len(outputs), 0
         for one in members:
-            own = slice(first, first := first + len(one.requests))
+            channels = map(slice, np.shape(one.requests[0].series))  # without those that pad a group
+            own = slice(first, first := first + len(one.requests)), *channels
             scaling = Prepared(None, prepared.loc[own], prepared.scale[own])
             one.result.set_result(Finished(one.requests, scaling, outputs[own]))

@@ -19,7 +19,7 @@ REGRESSION_SHAPES = (*itertools.product((64, 128, 256, 768), (1024, 2048, 8192))
 """Columns and rows: enough for the most covariates with holidays, and for the most events."""
 
 
-def probes(limits: ServingLimits, text: bool, effects: bool) -> Iterator[dict[str, Any]]:
+def probes(limits: ServingLimits, text: bool, effects: bool, groups: bool) -> Iterator[dict[str, Any]]:
     """The arguments of some calls of `predict_df`."""
     rng, horizons = np.random.default_rng(0), {min(one, limits.max_horizon) for one in (*_HORIZONS, limits.max_horizon)}
     for season in 24, 7:  # The series must show their season, since a model's patches may follow what they show.
@@ -29,6 +29,10 @@ def probes(limits: ServingLimits, text: bool, effects: bool) -> Iterator[dict[st
         df = pd.concat(series, names=["item_id", "timestamp"]).rename("target").reset_index()
         for horizon, words in itertools.product(horizons, [None, "A note."][: 1 + text]):
             yield {"df": df, "prediction_length": horizon, "season": season, "text": words}
+    sizes = {min(4**power, limits.max_group) for power in range(1, limits.max_group.bit_length())} if groups else ()
+    for size, horizon in itertools.product(sizes, horizons):
+        wide = pd.concat([df, *(df["target"].rename(f"target {number}") for number in range(1, size))], axis=1)
+        yield {"df": wide, "prediction_length": horizon, "target": "all"}
     if effects:  # This loads the packages that covariates and holidays need.
         days = pd.DataFrame({"timestamp": pd.date_range("2026-01-01", periods=101), "price": rng.random(101)})
         history = days[:-1].assign(target=rng.random(100))

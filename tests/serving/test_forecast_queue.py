@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import dataclasses
+import gc
 import pickle
 import threading
 import time
@@ -194,6 +195,28 @@ def test_groups_of_different_requests_stay_apart(together, monkeypatch):
         monkeypatch.setattr(programs, "MAX_LATE_PROGRAMS", 1)
         with pytest.raises(TooLargeError, match="new compiled program"):
             queue.submit(table(), 4).result()
+
+
+def test_groups_of_any_size_within_the_limit_are_padded_to_a_warmed_program(together, monkeypatch):
+    """The horizon takes two passes of this model, and one covariate is blank."""
+    monkeypatch.setattr(warm_up, "_LENGTHS", (60,))
+    monkeypatch.setattr(warm_up, "_GAP", 1)
+    monkeypatch.setattr("aurora_jax.serving.queue.compile_regressions", lambda devices: None)
+    pipe = AuroraPipeline.from_pretrained(BACKBONES / "tiny_chronos2")
+    df = table(0, 60).assign(**{name: table(seed, 60)["target"] for seed, name in enumerate("abcd", 1)})
+    df.loc[:45, "b"] = np.nan
+    known = {"future_df": df[-20:][["item_id", "timestamp", "a"]], "past_covariates": ["b"], "prediction_length": 20}
+    calls = [(df[:-20], known), (df, {"target": ["target", "a"], "past_covariates": [], "prediction_length": 3})]
+    calls.append((df, {"target": ["a", "b", "c"], "past_covariates": ["d"], "prediction_length": 17}))
+    with ForecastQueue(pipe, dataclasses.replace(LIMITS, max_horizon=20, max_group=4)) as queue:
+        queue.warm_up(text=False)
+        gc.collect()
+        with compilations() as compiled:
+            *answers, refused = together(queue, [*calls, (df, {"prediction_length": 3})])
+        assert (compiled, queue.scheduler.batches) == ([], 1)
+    assert str(refused.exception()) == "A group has 5 targets and covariates; the limit is 4."
+    for (df, keywords), answer in zip(calls, answers, strict=True):
+        assert_same(answer.result().forecast, pipe.predict_df(df, **keywords))
 
 
 @pytest.mark.slow

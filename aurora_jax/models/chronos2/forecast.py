@@ -16,7 +16,7 @@ def forecast(
     network: Chronos2Network,
     context: Float[Array, "groups rows time"],
     future: Float[Array, "groups rows horizon"],
-    horizons: Int[Array, " groups"],
+    horizons: Int[Array, "groups *rows"],
     targets: int,
 ) -> Float[Array, "groups targets horizon levels"]:
     """Forecast the first `targets` rows of each group. The other arguments are those of `Chronos2Network.encode`.

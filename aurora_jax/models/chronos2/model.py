@@ -21,6 +21,7 @@ from aurora_jax.nn.losses import pinball
 
 MAX_GROUP = 2048
 _NO_FUTURE = np.empty((1, 0))
+_PADDING = np.empty(0), np.empty(0)
 _LARGEST = 1e30  # within float32's range
 
 Row = tuple[Float[np.ndarray, " time"], Float[np.ndarray, " known"]]
@@ -68,6 +69,10 @@ class Chronos2Batcher(Batcher):
     def shape(self, request: Any) -> Shape:
         return Shape(super().shape(request).patches, request.future, (len(request.series), len(request.values)))
 
+    def takes(self, variant: Any, own: Any) -> bool:
+        """A group can be padded with rows. It is not worth it if that would quadruple the work."""
+        return own[0] <= variant[0] and own[1] <= variant[1] < 4 * own[1]
+
     def _training_variant(self, variant: Any, future: np.ndarray) -> Any:
         """A future may have further rows. They belong to the first covariates, which are then scored as targets."""
         return len(np.atleast_2d(future)), variant[1]
@@ -78,16 +83,15 @@ class Chronos2Batcher(Batcher):
     def prepare(self, requests: Sequence[ForecastRequest], shape: Any) -> Prepared:
         (targets, rows), patch = shape.variant, self.config.patch
         length = min(shape.patches * patch, self.config.context)
-        context = left_pad([one.values[row] for one in requests for row in range(rows)], length).reshape(
-            -1, rows, length
-        )
+        padded = [row for one in requests for row in (*_rows(one), *[_PADDING] * (rows - len(one.values)))]
+        context = left_pad([past for past, _ in padded], length).reshape(-1, rows, length)
         scaled, loc, scale, *_ = standardise(context)
         divisor = np.where(scale > 0, scale, np.where(np.isnan(context).all(axis=-1), 1, CONSTANT_SCALE))
-        future = right_pad([row for one in requests for _, row in _rows(one)], shape.future * patch).reshape(
-            *loc.shape, -1
-        )
+        future = right_pad([known for _, known in padded], shape.future * patch).reshape(*loc.shape, -1)
         future = ((future - loc[..., None]) / divisor[..., None]).clip(-_LARGEST, _LARGEST).astype(np.float32)
         horizons = np.array([one.steps.stop for one in requests], np.int32)
+        if rows > 1:
+            horizons = np.where([np.arange(rows) < len(one.values) for one in requests], horizons[:, None], -1)
         return Prepared((scaled, future, horizons), loc[:, :targets], scale[:, :targets])
 
 

@@ -142,7 +142,7 @@ class Chronos2Network(nnx.Module):
         self,
         context: Float[Array, "groups rows time"],
         future: Float[Array, "groups rows horizon"],
-        horizons: Int[Array, " groups"],
+        horizons: Int[Array, "groups *rows"],
         *,
         only_future: bool = False,
     ) -> Float[Array, "groups rows tokens width"]:
@@ -151,6 +151,7 @@ class Chronos2Network(nnx.Module):
         Args:
             context, future: Standardised by the context, with NaN for what is not known.
             horizons: How much of the future was asked for. Attention runs both ways, so later patches are masked.
+                A negative one marks a row of padding, which no other sees.
             only_future: Give only the future's states, which spares most of the last layer.
         """
         patch, time, horizon = self.config.patch, context.shape[-1], future.shape[-1]
@@ -165,7 +166,8 @@ class Chronos2Network(nnx.Module):
         register = jnp.tile(self.tokens[...][_REGISTER], (*context.shape[:2], 1, 1))
         x = jnp.concatenate([x[:, :, :past], register, x[:, :, past:]], axis=2)
         mask = jnp.pad(known[:, :, :past].any(-1), [(0, 0), (0, 0), (0, x.shape[2] - past)], constant_values=True)
-        mask &= jnp.arange(-past - 1, x.shape[2] - past - 1) * patch < jnp.maximum(horizons, 1)[:, None, None]
+        horizons = horizons.reshape(len(x), -1, 1)
+        mask &= (jnp.arange(-past - 1, x.shape[2] - past - 1) * patch < jnp.maximum(horizons, 1)) & (horizons >= 0)
         whole = self.config.layers - only_future
         x = run_layers(self.layers, lambda layer, x, _: layer(x, mask), x, part=slice(whole))
         x = run_layers(self.layers, lambda layer, x, _: layer(x, mask, past + 1), x, part=slice(whole, None))
