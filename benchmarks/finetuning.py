@@ -3,11 +3,14 @@
     python benchmarks/finetuning.py DATA mini-2 amazon/chronos-bolt-tiny
 
 The quantile loss and the MSE are scaled by each series' deviation, and given as changes from the starting model's. The
-tables are short on purpose: little data is where fine-tuning harms.
+tables are short on purpose: little data is where fine-tuning harms. A model may be a folder. With `--jobs`, so many
+processes fine-tune at once; on one GPU, set XLA_PYTHON_CLIENT_PREALLOCATE=false so that they can share it.
 """
 
 import argparse
 import logging
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +19,11 @@ import pandas as pd
 from aurora_jax import AuroraPipeline
 from aurora_jax.forecaster import Forecaster
 from aurora_jax.history import DECILES
+from aurora_jax.metrics import covered, crps
 from aurora_jax.tables import to_series
 
 WINDOWS = 256
+ROW = "| {} | {} | {:+.1%} | {:+.1%} | {:.0%} | {:.0%} |"
 SHOPS = {"id_column": "Store", "timestamp_column": "Date", "target": "Weekly_Sales", "dayfirst": True}
 TRIPS = {"id_column": ["Region", "State", "Purpose"], "timestamp_column": "date_time", "target": "Trips"}
 # The file, how to read it, the steps to fine-tune on, the steps after them to score, and the horizon.
@@ -39,18 +44,23 @@ def scores(model, table, first, later, horizon):
     forecast = Forecaster(model).quantiles([series.history(cutoff) for series, cutoff in places], horizon, DECILES)
     truth = np.array([series.values[cutoff : cutoff + horizon] for series, cutoff in places])
     scales = np.array([[np.nanstd(series.values[: first + later])] for series, _ in places])
-    miss = (truth[..., None] - forecast.quantiles) / scales[..., None]
-    loss, covered = miss * (np.array(DECILES) - (miss < 0)), (miss[..., 0] >= 0) & (miss[..., -1] <= 0)
-    return np.nanmean(loss), np.nanmean(((truth - forecast.mean) / scales) ** 2), covered[truth == truth].mean()
+    loss, errors = crps(truth, forecast.quantiles, DECILES) / scales, (truth - forecast.mean) / scales
+    inside = covered(truth, forecast.quantiles[..., 0], forecast.quantiles[..., -1])
+    return np.nanmean(loss), np.nanmean(errors**2), np.nanmean(inside)
 
 
-def compare(pipeline, data, name):
+def compare(source, data, name):
+    """The changes in the quantile loss and the MSE, and the coverage before and after."""
+    logging.basicConfig(format=f"{source}, {name}: %(message)s", force=True)
+    (logger := logging.getLogger("aurora_jax.training.finetune")).setLevel(logging.INFO)
     file, reading, first, later, horizon = CASES[name]
     df = pd.read_csv(data / file).head(None if "id_column" in reading else first + later)
-    table = to_series(df, **reading, report_unused=False)
-    early = [series.values[:first] for series in table]
-    tuned = pipeline.fit(early, horizon, season=table[0].season)
-    return [scores(one.model, table, first, later, horizon) for one in (pipeline, tuned)]
+    pipeline, table = AuroraPipeline.from_pretrained(source), to_series(df, **reading, report_unused=False)
+    tuned = pipeline.fit([series.values[:first] for series in table], horizon, season=table[0].season)
+    before, after = (scores(one.model, table, first, later, horizon) for one in (pipeline, tuned))
+    row = after[0] / before[0] - 1, after[1] / before[1] - 1, before[2], after[2]
+    logger.info(ROW.format(source, name, *row))
+    return row
 
 
 def main():
@@ -58,18 +68,15 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("models", nargs="+")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
-    logging.basicConfig()
-    logging.getLogger("aurora_jax.training.finetune").setLevel(logging.INFO)
     print("| Model | Data | Quantile loss | MSE | Coverage before | Coverage after |\n|---|---|--:|--:|--:|--:|")
-    for source in options.models:
-        pipeline, rows = AuroraPipeline.from_pretrained(source), []
-        for name in [*options.cases, "Mean"]:
-            if name in CASES:
-                before, after = compare(pipeline, options.data, name)
-                rows.append((after[0] / before[0] - 1, after[1] / before[1] - 1, before[2], after[2]))
-            row = rows[-1] if name in CASES else np.mean(rows, axis=0)
-            print("| {} | {} | {:+.1%} | {:+.1%} | {:.0%} | {:.0%} |".format(source, name, *row), flush=True)
+    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
+        jobs = [[pool.submit(compare, one, options.data, name) for name in options.cases] for one in options.models]
+        for source, own in zip(options.models, jobs, strict=True):
+            rows = [job.result() for job in own]
+            for name, row in zip([*options.cases, "Mean"], [*rows, np.mean(rows, axis=0)], strict=True):
+                print(ROW.format(source, name, *row), flush=True)
 
 
 if __name__ == "__main__":

@@ -13,12 +13,12 @@ from jaxtyping import Float, Int
 from aurora_jax.history import DECILES
 from aurora_jax.metrics import covered, crps
 
-SHARES = (1.0, 0.5, 0.25)
+SHARES = np.array([0, 0.125, 0.25, 0.5, 1])
 """The shares of the change whose forecasts are scored."""
 
 MAX_PERIODS = 8
-_USUAL_SPREAD = 0.05  # of the gain from one period to the next. It stands in where few periods show their own.
-_COVERAGE, _COVERAGE_SLACK = 0.8, 0.05
+_USUAL_SPREAD = 0.05  # of the whole change's gain between periods. It stands in where few periods show their own.
+_COVERAGE, _COVERAGE_SLACK, _COVERAGE_DRIFT = 0.8, 0.05, 0.02
 
 
 class HeldBack(NamedTuple):
@@ -39,29 +39,31 @@ class HeldBack(NamedTuple):
 class Verdict(NamedTuple):
     """The share of the change to keep, and the best `gain` in quantile loss, with its standard error."""
 
-    share: float = 0.0
-    gain: float = 0.0
-    error: float = 0.0
+    share: float
+    gain: float
+    error: float
 
 
 def judge(deciles: Callable[[float], Float[np.ndarray, "windows horizon deciles"]], held: HeldBack) -> Verdict:
     """Choose the share, given the forecasts of the weights that lie any share of the way from the start.
 
-    The best of `SHARES` is taken, among those whose 80% interval is about right or no worse than at the start. Only a
-    large gain excuses more: the square of it, so one point of coverage for a gain of 10%. That share is multiplied by
-    1 - (error / gain)^2, as James and Stein shrink an estimate, and by the share of a season that is held back, since
-    a summer says nothing of December.
+    Validation chose the step too, and lies next to the training rows, so later rows favour less than its best share.
+    So each of `SHARES` is credited with its gain less one standard error, and the least share is taken whose gain
+    reaches the highest credit.
+
+    Overfitting narrows intervals, so the limit is the largest of `SHARES` whose 80% interval is about right, or nearly
+    as good as at the start. Only a large gain excuses more: the square of it, so one point for a gain of 10%. Last,
+    the share is multiplied by the share of a season that is held back, since a summer says nothing of December.
     """
-    before, allowed = _scores(deciles(0.0), held)
-    best = Verdict()
-    for share in SHARES:
-        after, miss = _scores(deciles(share), held)
-        gains = (before - after) / (before.mean() or 1)
-        if gains.mean() > best.gain and miss <= max(allowed, _COVERAGE_SLACK) + gains.mean() ** 2:
-            error = np.sqrt(np.square(gains - gains.mean()).sum() + _USUAL_SPREAD**2) / len(gains)
-            best = Verdict(share, float(gains.mean()), float(error))
-    confidence = 1 - (best.error / best.gain) ** 2 if best.gain > best.error else 0.0
-    return best._replace(share=best.share * confidence * held.season_share)
+    losses, misses = zip(*(_scores(deciles(float(share)), held) for share in SHARES), strict=True)
+    by_period = (losses[0] - np.array(losses)) / (losses[0].mean() or 1)
+    gains, periods = by_period.mean(axis=1), by_period.shape[1]
+    errors = np.sqrt(periods * by_period.var(axis=1) + np.square(_USUAL_SPREAD * SHARES)) / periods
+    best, between = np.argmax(gains - errors), np.linspace(0, 1, 201)
+    least = between[np.interp(between, SHARES, gains) >= gains[best] - errors[best]].min()
+    allowed = max(misses[0] + _COVERAGE_DRIFT, _COVERAGE_SLACK) + np.maximum(gains, 0) ** 2
+    share = min(least, SHARES[np.array(misses) <= allowed].max()) * held.season_share
+    return Verdict(float(share), float(gains[best]), float(errors[best]))
 
 
 def _scores(deciles: np.ndarray, held: HeldBack) -> tuple[Float[np.ndarray, " periods"], float]:

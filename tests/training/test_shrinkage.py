@@ -21,8 +21,8 @@ def share(before, after, periods=8, season_share=1.0, shift=0.0):
     return judge(deciles, HeldBack(NOISE + np.resize(shift, 256)[:, None], np.ones(256), places, season_share)).share
 
 
-def test_a_gain_in_every_period_is_kept():
-    assert share((1, 1), (0, 1)) > 0.99
+def test_a_gain_in_every_period_is_kept_but_for_its_error():
+    assert share((1, 1), (0, 1)) == pytest.approx(0.93, abs=0.01)
 
 
 def test_a_change_that_harms_or_does_nothing_is_dropped():
@@ -30,11 +30,16 @@ def test_a_change_that_harms_or_does_nothing_is_dropped():
 
 
 def test_a_change_that_overshoots_is_halved():
-    assert share((1, 1), (-1, 1)) == pytest.approx(0.5, abs=0.01)
+    assert share((1, 1), (-1, 1)) == pytest.approx(share((1, 1), (0, 1)) / 2, abs=0.01)
 
 
-def test_a_small_gain_needs_several_periods():
-    assert share((0.3, 1), (0, 1), periods=1) == 0 and share((0.3, 1), (0, 1)) > 0.8
+def test_more_of_a_small_gain_is_kept_the_more_periods_show_it():
+    kept = [share((0.3, 1), (0, 1), periods) for periods in (1, 2, 4, 8)]
+    assert kept == pytest.approx([0.11, 0.27, 0.48, 0.68], abs=0.01)
+
+
+def test_intervals_that_were_too_narrow_from_the_start_do_not_bar_a_gain():
+    assert share((0.3, 0.6), (0, 0.56)) > 0.3
 
 
 def test_a_gain_that_one_period_alone_shows_is_dropped():
@@ -42,7 +47,7 @@ def test_a_gain_that_one_period_alone_shows_is_dropped():
 
 
 def test_part_of_a_season_supports_only_part_of_the_change():
-    assert share((1, 1), (0, 1), season_share=0.25) == pytest.approx(0.25, abs=0.01)
+    assert share((1, 1), (0, 1), season_share=0.25) == pytest.approx(share((1, 1), (0, 1)) / 4)
 
 
 def test_a_gain_that_makes_intervals_too_narrow_is_cut_back():
