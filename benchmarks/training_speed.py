@@ -23,17 +23,17 @@ def ours(source, context, future):
 
     from aurora_jax import load_model
     from aurora_jax.history import History
-    from aurora_jax.sharding.compilation import compiler_options
+    from aurora_jax.sharding import MeshConfig, make_mesh, replicated
     from aurora_jax.training.optimizer import OptimizerConfig
     from aurora_jax.training.settings import RunConfig
-    from aurora_jax.training.step import SplitModule, TrainStep
+    from aurora_jax.training.step import SplitModule, TrainStep, step_options
 
     model = load_model(source)
     batch = model.batcher.training_batch([*map(History, context)], future, context.shape[1], HORIZON)
-    parts = SplitModule(model.network, ...)
-    stepper = TrainStep(parts, model.loss, RunConfig(), OptimizerConfig(learning_rate=1e-6))
-    step = jax.jit(stepper.train, donate_argnums=0, compiler_options=compiler_options())
-    state = jax.jit(stepper.init, donate_argnums=0)(parts.weights)
+    parts, mesh = SplitModule(model.network, ...), make_mesh(MeshConfig())
+    stepper = TrainStep(parts, model.loss, RunConfig(), OptimizerConfig(learning_rate=1e-6), mesh)
+    step = jax.jit(stepper.train, donate_argnums=0, compiler_options=step_options())
+    state = jax.jit(stepper.init, donate_argnums=0, out_shardings=replicated(mesh))(parts.weights)
     while True:
         state, metrics = jax.block_until_ready(step(state, parts.frozen, batch, np.uint32(0)))
         yield float(metrics["loss"])

@@ -27,15 +27,41 @@ def product(x: Float[Array, "*batch inputs"], matrix: Array, axis: int = 0) -> F
     return jnp.tensordot(x.astype(matrix.dtype), matrix, (-1, axis), preferred_element_type=x.dtype)
 
 
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def cpu_training_product(x: Float[Array, "*batch inputs"], matrix: Array, axis: int) -> Float[Array, "*batch outputs"]:
+    """`product`, with a gradient that a CPU works out faster."""
+    return product(x, matrix, axis)
+
+
+def _product_and_factors(x: Array, matrix: Array, axis: int) -> tuple[Array, tuple[Array, Array]]:
+    return product(x, matrix, axis), (x, matrix)
+
+
+def _product_gradients(axis: int, factors: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+    """XLA's fast kernel cannot take a transposed left factor, so barriers have the least array transposed apart."""
+    x, matrix = factors
+    left, right = (part.reshape(-1, part.shape[-1]) for part in ((cotangent, x) if axis else (x, cotangent)))
+    if left.size <= right.size + matrix.size:
+        gradient = jax.lax.optimization_barrier(left.T) @ right
+    else:
+        gradient = jax.lax.optimization_barrier(jax.lax.optimization_barrier(right.T) @ left).T
+    return product(cotangent, matrix, 1 - axis), gradient
+
+
+cpu_training_product.defvjp(_product_and_factors, _product_gradients)
+
+
 class TransposedLinear(nnx.Module):
     """A linear map for the large layers of a stack. Its weight has a row for each output, which a CPU reads fastest."""
+
+    product = staticmethod(product)
 
     def __init__(self, inputs: int, outputs: int, rngs: nnx.Rngs, *, bias: bool = False):
         self.weight = nnx.Param(nnx.initializers.lecun_normal(-1, -2)(rngs.params(), (outputs, inputs)))
         self.bias = nnx.Param(jnp.zeros(outputs)) if bias else None
 
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
-        y = product(x, self.weight[...], axis=1)
+        y = self.product(x, self.weight[...], 1)
         return y if self.bias is None else y + self.bias[...]
 
 

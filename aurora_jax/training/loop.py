@@ -18,12 +18,12 @@ from aurora_jax import sharding
 from aurora_jax.errors import AuroraError
 from aurora_jax.sharding import MeshConfig
 from aurora_jax.sharding.cluster import stop_requests
-from aurora_jax.sharding.compilation import Jitted, compiler_options
+from aurora_jax.sharding.compilation import Jitted
 from aurora_jax.training.lora import LowRank
 from aurora_jax.training.optimizer import OptimizerConfig
 from aurora_jax.training.progress import TrainLog, mean_metrics
 from aurora_jax.training.settings import RunConfig
-from aurora_jax.training.step import Loss, SplitModule, TrainStep, Weights, matmul_flops
+from aurora_jax.training.step import Loss, SplitModule, TrainStep, Weights, matmul_flops, step_options
 
 logger = logging.getLogger(__name__)
 
@@ -201,7 +201,7 @@ class _Trainer:
 
     def compile(self, batches: Sequence[Any]) -> None:
         """Keep the compiled step and its operation count for each batch's shape. Only tracing holds the GIL."""
-        options = compiler_options()
+        options = step_options()
         with ThreadPoolExecutor() as pool:
             started = {}
             for shapes, batch in {_shapes(batch): batch for batch in batches}.items():

@@ -11,8 +11,9 @@ from flax import nnx
 from jax.sharding import AbstractMesh, Mesh
 
 from aurora_jax import sharding
-from aurora_jax.nn.linear import TransposedLinear
+from aurora_jax.nn.linear import TransposedLinear, cpu_training_product
 from aurora_jax.nn.stacks import training_step
+from aurora_jax.sharding.compilation import compiler_options
 from aurora_jax.training.optimizer import OptimizerConfig, make_optimizer, make_schedule
 from aurora_jax.training.settings import RunConfig
 
@@ -21,6 +22,12 @@ Tree = TypeVar("Tree")
 
 Loss = Callable[..., tuple[jax.Array, Arrays]]
 """`loss(module, batch, key, train=...)` gives a scalar and further named scalars. All randomness comes from `key`."""
+
+# The optimiser's state is updated in place, and the scratch memory, whose pages fault at every step, is kept small.
+_CPU_OPTIONS = {
+    "xla_cpu_copy_insertion_use_region_analysis": True,
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+}
 
 
 class Weights(NamedTuple):
@@ -109,7 +116,7 @@ class SplitModule:
 
 
 class TrainStep:
-    """The training and validation steps that the loop compiles. Give the `mesh` if the weights are sharded."""
+    """The training and validation steps that the loop compiles. The `mesh` is that of the weights."""
 
     def __init__(
         self,
@@ -119,7 +126,7 @@ class TrainStep:
         optimizer: OptimizerConfig,
         mesh: Mesh | AbstractMesh | None = None,
     ) -> None:
-        self._mesh = mesh
+        self._mesh, self._on_cpu = mesh, isinstance(mesh, Mesh) and mesh.devices.flat[0].platform == "cpu"
         self._parts, self._loss, self._run, self._ema_decay = parts, loss, run, optimizer.ema_decay
         self._optimizer = make_optimizer(optimizer, run.steps)
         self._schedule = make_schedule(optimizer, run.steps)
@@ -173,12 +180,7 @@ class TrainStep:
         if self._mesh is not None:
             params, frozen = sharding.whole_for_use((params, frozen), self._mesh)
         module = self._parts.merge(Weights(params, stats), frozen)
-        if self._run.dtype == "mixed":
-            for _, layer in list(nnx.iter_modules(module)):
-                if isinstance(layer, nnx.Linear):
-                    layer.dot_general = _bfloat16_product
-                elif isinstance(layer, TransposedLinear):
-                    layer.weight = nnx.Param(layer.weight[...].astype(jnp.bfloat16))
+        _choose_products(module, self._run.dtype, self._on_cpu)
         with jax.default_matmul_precision(self._run.matmul_precision), training_step(remat=self._run.remat):
             loss, metrics = self._loss(module, batch, key, train=train)
         return loss, cast_floats((self._parts.stats(module), {**metrics, "loss": loss}), jnp.float32)
@@ -200,6 +202,25 @@ class TrainStep:
         start = optax.tree.zeros_like(weights.params), weights.stats
         (grads, stats), metrics = jax.lax.scan(add, start, (parts, jax.random.split(key, count)))
         return grads, stats, jax.tree.map(jnp.mean, metrics)
+
+
+def step_options() -> dict[str, Any]:
+    """The compiler's options for a training step."""
+    return compiler_options() | (_CPU_OPTIONS if jax.default_backend() == "cpu" else {})
+
+
+def _choose_products(module: nnx.Module, dtype: str, on_cpu: bool) -> None:
+    """Give the linear maps the matrix product that suits the run's type and the platform."""
+    for _, layer in list(nnx.iter_modules(module)):
+        if dtype == "mixed" and isinstance(layer, nnx.Linear):
+            layer.dot_general = _bfloat16_product
+        elif dtype == "mixed" and isinstance(layer, TransposedLinear):
+            layer.weight = nnx.Param(layer.weight[...].astype(jnp.bfloat16))
+        elif dtype == "float32" and on_cpu:
+            if isinstance(layer, nnx.Linear):
+                layer.dot_general = lambda x, kernel, *_, **__: cpu_training_product(x, kernel, 0)
+            elif isinstance(layer, TransposedLinear):
+                layer.product = cpu_training_product
 
 
 def _bfloat16_product(x: jax.Array, kernel: jax.Array, *axes: Any, **options: Any) -> jax.Array:
