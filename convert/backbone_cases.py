@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 FOLDER = Path(__file__).parents[1] / "tests" / "backbones"
+BOLT = FOLDER.parent / "cora" / "tiny_bolt"
 HUB = {
     "chronos2": "amazon/chronos-2",
     "flowstate": "ibm-granite/granite-timeseries-flowstate-r1",

@@ -91,25 +91,32 @@ def flowstate(size):
     yield "embedding", model(tensor(histories(size, 1)[2])[None, :, None]).backbone_hidden_state[-1]
 
 
+def tiny_timesfm():
+    """A context in which the package builds the tiny network. It reads no sizes from `config.json`."""
+    from timesfm.timesfm_2p5 import timesfm_2p5_torch as package
+
+    usual, replace = package.TimesFM_2p5_200M_torch_module.config, dataclasses.replace
+    narrow = {"input_dims": 16, "hidden_dims": 16}
+    layer = replace(usual.stacked_transformers.transformer, model_dims=16, hidden_dims=24, num_heads=2)
+    small = replace(
+        usual,
+        input_patch_len=8,
+        output_patch_len=16,
+        output_quantile_len=48,
+        tokenizer=replace(usual.tokenizer, **narrow, output_dims=16),
+        stacked_transformers=replace(usual.stacked_transformers, num_layers=2, transformer=layer),
+        output_projection_point=replace(usual.output_projection_point, **narrow, output_dims=160),
+        output_projection_quantiles=replace(usual.output_projection_quantiles, **narrow, output_dims=480),
+    )
+    return mock.patch.object(package.TimesFM_2p5_200M_torch_module, "config", small)
+
+
 def timesfm(size):
     from timesfm import ForecastConfig
     from timesfm.timesfm_2p5 import timesfm_2p5_torch as package
 
     if size == "tiny":
-        usual, replace = package.TimesFM_2p5_200M_torch_module.config, dataclasses.replace
-        narrow = {"input_dims": 16, "hidden_dims": 16}
-        layer = replace(usual.stacked_transformers.transformer, model_dims=16, hidden_dims=24, num_heads=2)
-        small = replace(
-            usual,
-            input_patch_len=8,
-            output_patch_len=16,
-            output_quantile_len=48,
-            tokenizer=replace(usual.tokenizer, **narrow, output_dims=16),
-            stacked_transformers=replace(usual.stacked_transformers, num_layers=2, transformer=layer),
-            output_projection_point=replace(usual.output_projection_point, **narrow, output_dims=160),
-            output_projection_quantiles=replace(usual.output_projection_quantiles, **narrow, output_dims=480),
-        )
-        with mock.patch.object(package.TimesFM_2p5_200M_torch_module, "config", small):
+        with tiny_timesfm():
             model = package.TimesFM_2p5_200M_torch(torch_compile=False)
         settings = {"hidden_size": 16, "intermediate_size": 24, "num_attention_heads": 2, "num_hidden_layers": 2}
         settings |= {"patch_length": 8, "horizon_length": 16, "quantile_horizon_length": 48, "context_length": 512}

@@ -1,28 +1,21 @@
 """Record chronos-forecasting's training losses and gradients on the tiny checkpoints, and a LoRA folder from its `fit`.
 
-Run it where chronos-forecasting and peft are installed:
-
-    python convert/record_training.py           # renews what tests/backbones/test_training.py compares with
-    python convert/record_training.py FOLDER    # prints Chronos's own forecast by a model that was saved here
+Run it where chronos-forecasting and peft are installed, to renew what tests/backbones/test_training.py compares with.
 """
 
 import json
 import shutil
-import sys
 import tempfile
 import warnings
 from pathlib import Path
 
 import numpy as np
 import torch
-from backbone_cases import DECILES, FOLDER, histories, source, training_windows
-from chronos import BaseChronosPipeline, Chronos2Pipeline, ChronosBoltPipeline
+from backbone_cases import BOLT, DECILES, FOLDER, histories, source, training_windows
+from chronos import Chronos2Pipeline, ChronosBoltPipeline
+from record_backbones import tensor
 
-BOLT, LORA = FOLDER.parent / "cora" / "tiny_bolt", FOLDER / "tiny_chronos2_lora"
-
-
-def tensor(values):
-    return torch.tensor(values, dtype=torch.float32)
+LORA, NO_CARD = FOLDER / "tiny_chronos2_lora", shutil.ignore_patterns("README.md")
 
 
 def gradients(name, folder, covariates):
@@ -42,33 +35,28 @@ def gradients(name, folder, covariates):
     return found | {f"{name}/loss": loss.detach()}
 
 
-def forecast(pipeline):
-    quantiles = pipeline.predict_quantiles([tensor(histories("tiny", 10)[2])], 10, DECILES)[0][0]
-    return quantiles.reshape(10, -1)
-
-
-def lora():
+def write_lora(folder):
+    """Write what Chronos's own `fit` saves, and return its pipeline."""
     pipeline = Chronos2Pipeline.from_pretrained(str(source("chronos2", "tiny")))
     with tempfile.TemporaryDirectory() as scratch:
         options = {"finetune_mode": "lora", "num_steps": 3, "batch_size": 4, "learning_rate": 0.02}
         tuned = pipeline.fit([tensor(histories("tiny", 10)[-1])], 8, output_dir=scratch, **options)
-        written = Path(scratch, "finetuned-ckpt")
-        LORA.mkdir(exist_ok=True)
-        shutil.copyfile(written / "adapter_model.safetensors", LORA / "adapter_model.safetensors")
-        settings = json.loads((written / "adapter_config.json").read_text())
-    settings["base_model_name_or_path"] = "tiny_chronos2"  # relative to the folder above
-    (LORA / "adapter_config.json").write_text(json.dumps(settings, indent=2) + "\n")
+        shutil.copytree(Path(scratch, "finetuned-ckpt"), folder, dirs_exist_ok=True, ignore=NO_CARD)
+    return tuned
+
+
+def lora():
+    tuned, file = write_lora(LORA), LORA / "adapter_config.json"
+    settings = json.loads(file.read_text()) | {"base_model_name_or_path": "tiny_chronos2"}  # from the folder above
+    file.write_text(json.dumps(settings, indent=2) + "\n")
     tuned.model.eval()
-    return forecast(tuned)
+    return tuned.predict_quantiles([tensor(histories("tiny", 10)[2])], 10, DECILES)[0][0].reshape(10, -1)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
-    for folder in sys.argv[1:]:
-        print(json.dumps(forecast(BaseChronosPipeline.from_pretrained(folder)).tolist()))
-    if not sys.argv[1:]:
-        results = gradients("bolt", BOLT, False) | {"lora": lora()}
-        for name, covariates in ("chronos2", False), ("covariates", True):
-            results |= gradients(name, source("chronos2", "tiny"), covariates)
-        np.savez_compressed(FOLDER / "training.npz", **{key: np.float32(value) for key, value in results.items()})
+    results = gradients("bolt", BOLT, False) | {"lora": lora()}
+    for name, covariates in ("chronos2", False), ("covariates", True):
+        results |= gradients(name, source("chronos2", "tiny"), covariates)
+    np.savez_compressed(FOLDER / "training.npz", **{key: np.float32(value) for key, value in results.items()})

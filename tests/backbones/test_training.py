@@ -10,7 +10,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from backbone_cases import DECILES, FOLDER, histories, source, training_windows
+from backbone_cases import BOLT, DECILES, FOLDER, histories, source, training_windows
 from check_backbones import TOLERANCE
 from flax import nnx
 from safetensors.numpy import load_file, save_file
@@ -26,7 +26,7 @@ from aurora_jax.training.recipe import read_recipe
 from aurora_jax.training.split import finetuning_windows
 from aurora_jax.weights.tensors import named_arrays
 
-SOURCES = {"bolt": FOLDER.parent / "cora" / "tiny_bolt"} | {name: source(name, "tiny") for name in MODELS}
+SOURCES = {"bolt": BOLT} | {name: source(name, "tiny") for name in MODELS}
 RECORDED, SERIES = np.load(FOLDER / "training.npz"), histories("tiny", 10)[2]
 QUICK = {"steps": 200, "batch_size": 8, "context_length": 32}
 
