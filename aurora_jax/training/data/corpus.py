@@ -125,7 +125,8 @@ class Corpus:
             record = json.loads(self.storage.read(Span(MANIFEST)).to_pybytes())
             version = record.get("version")
         except (OSError, ValueError, AttributeError) as error:
-            raise AuroraError(f"{path} is not a corpus, as `aurora-jax corpus` writes one: {error}.") from error
+            cause = f"it has no {MANIFEST}" if isinstance(error, FileNotFoundError) else error
+            raise AuroraError(f"{path} is not a corpus: {cause}. `aurora-jax corpus` makes one from data.") from error
         if version != 1:
             check_version(f"{path}/{MANIFEST}", version, VERSION)
         self.rotation_steps: int = record.get("rotation_steps", 0)
