@@ -1,33 +1,33 @@
 """A plug-in with made-up series whose text and picture each carry something that the short context lacks.
 
-A series is a smooth cycle of 24 steps, plus noise. The context is 16 steps, so the 8 to be forecast are the part of the
-cycle that it has not seen. The picture shows the latest 24 cycles. Two steps before the cutoff the process enters a new
-regime, with a drift and a level of noise that the text states truly. Neither is made from the future's values.
+A series is a smooth cycle of 16 steps, plus noise. The context is 12 steps, so the 4 to be forecast are the part of the
+cycle that it has not seen. The picture shows the latest 16 cycles. At the cutoff the process enters a new regime, with
+a drift and a level of noise that the text states truly. Neither is made from the future's values.
+
+The regime is in units of the context's deviation, as the network's inputs are, which hide any other unit from it.
 """
 
 import numpy as np
 
 from aurora_jax.training.data import TrainingWindow, register_windows
 
-PERIOD, CONTEXT, HORIZON, PATCH, NOTICE = 24, 16, 8, 4, 2
-DRIFTS = {"falls fast": -0.3, "falls slowly": -0.12, "holds steady": 0, "rises slowly": 0.12, "rises fast": 0.3}
-NOISES = {"little": 0.15, "heavy": 0.6}
-FORMS = "The level now {}, with {} noise.", "A cycle that now {}. There is {} noise.", "It {} under {} noise."
+PERIOD, CONTEXT, HORIZON = 16, 12, 4
+DRIFTS = {"falls fast": -0.4, "falls slowly": -0.2, "holds steady": 0, "rises slowly": 0.2, "rises fast": 0.4}
+NOISES = {"little": 0.4, "heavy": 0.8}
+FORMS = "It {}, with {} noise.", "The level {} in {} noise.", "It {} under {} noise."
 
-_STEPS = np.arange(-PERIOD * PERIOD, HORIZON)  # Step 0 is the first to be forecast.
-_HARMONICS = np.arange(1, 5)[:, None]
-_WAVES = np.vstack([wave(2 * np.pi * _HARMONICS * _STEPS / PERIOD) / _HARMONICS**0.5 for wave in (np.sin, np.cos)])
-_SINCE_CHANGE = np.maximum(_STEPS + NOTICE + 1, 0)
+_ANGLES = 2 * np.pi * np.arange(1, 5)[:, None] * np.arange(PERIOD) / PERIOD
+_WAVES = np.vstack([np.sin(_ANGLES), np.cos(_ANGLES)]) / 2
+_AHEAD = np.arange(1, HORIZON + 1)
 
 
 @register_windows("processes")
 def processes(rng, draw):
     drift, noise = rng.pick(list(DRIFTS)), rng.pick(list(NOISES))
-    deviation = np.where(_SINCE_CHANGE, NOISES[noise], 0.3)
-    values = (
-        0.7 * rng.normal(len(_WAVES)) @ _WAVES + DRIFTS[drift] * _SINCE_CHANGE + deviation * rng.normal(len(_STEPS))
-    )
-    past, future = values[:-HORIZON], values[-HORIZON:]
-    context = past[-CONTEXT:]
-    picture = ((past - context.mean()) / (3 * context.std())).clip(-1, 1).reshape(PERIOD, PERIOD).T
-    return TrainingWindow(context, future, PATCH, rng.pick(FORMS).format(drift, noise), PERIOD, picture=picture)
+    cycle = rng.normal(len(_WAVES)) @ _WAVES
+    past = cycle + 0.3 * rng.normal(PERIOD, PERIOD)
+    context = past[-1, -CONTEXT:]
+    unit = context.std()
+    future = cycle[:HORIZON] + unit * (DRIFTS[drift] * _AHEAD + NOISES[noise] * rng.normal(HORIZON))
+    picture = ((past - context.mean()) / (4 * unit)).clip(-1, 1).T
+    return TrainingWindow(context, future, HORIZON, rng.pick(FORMS).format(drift, noise), PERIOD, picture=picture)
