@@ -65,10 +65,10 @@ def test_in_the_study_text_and_picture_each_tell_of_the_future(monkeypatch):
     processes = runpy.run_path(str(TRAIN / "ablations/processes.py"))["processes"]
     windows = [processes(Rng(seed), None) for seed in range(300)]
     futures = np.array([(one.future - one.context.mean()) / one.context.std() for one in windows])
-    seen = np.array([one.picture[:8].mean(axis=1) for one in windows])
+    seen = np.array([one.picture[:4].mean(axis=1) for one in windows])
     rising = [("rises" in one.text) - ("falls" in one.text) for one in windows]
     assert np.corrcoef(seen.ravel(), futures.ravel())[0, 1] > 0.5
-    assert np.corrcoef(rising, (futures - 3 * seen)[:, -1])[0, 1] > 0.7
+    assert np.corrcoef(rising, (futures - 4 * seen)[:, -1])[0, 1] > 0.7
 
 
 def test_a_plug_in_gives_each_window_its_text_and_picture(tiny_model, monkeypatch):
