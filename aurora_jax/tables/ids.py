@@ -48,7 +48,7 @@ def group_rows(frame: pd.DataFrame, ids: Sequence[Hashable]) -> tuple[np.ndarray
     for name, cells in columns.items():
         codes, distinct = cells.take(runs).factorize()
         texts: dict[str, int] = {}  # Cells that differ only in their type or in spaces are one id.
-        values = (distinct if distinct.dtype.kind in "mM" else np.asarray(distinct)).tolist()
+        values = distinct.astype(object).tolist()
         merged = np.array([texts.setdefault(id_text(value), len(texts)) for value in values], np.int64)
         if codes.min(initial=0) < 0 or "" in texts:
             raise AuroraError(f"Row {frame.index[is_blank(frame[name]).argmax()]} has no id in column {name!r}.")

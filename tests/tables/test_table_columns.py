@@ -54,6 +54,12 @@ def test_ids_keep_their_type_and_order(ids):
     pd.testing.assert_series_equal(to_series(frame).future(4)["item_id"], frame["item_id"])
 
 
+@pytest.mark.parametrize("kind", [pd.Index, pd.Categorical])
+def test_ids_that_are_dates_are_named_as_dates(kind):
+    table = to_series(long(kind(DAYS[:2].as_unit("ns"))))
+    assert [series.name for series in table] == ["2024-01-01 00:00:00", "2024-01-02 00:00:00"]
+
+
 def test_several_columns_can_make_the_id():
     frame = long(("north", "north", "south", "south"), "region", purpose=np.repeat(["work", "rest"] * 2, 4))
     assert [series.id for series in to_series(frame)][1:3] == [("north", "rest"), ("south", "work")]
