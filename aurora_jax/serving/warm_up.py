@@ -30,6 +30,7 @@ def probes(limits: ServingLimits, text: bool, effects: bool, groups: bool) -> It
         for horizon, words in itertools.product(horizons, [None, "A note."][: 1 + text]):
             yield {"df": df, "prediction_length": horizon, "season": season, "text": words}
     sizes = {min(4**power, limits.max_group) for power in range(1, limits.max_group.bit_length())} if groups else ()
+    df = df[df["item_id"] != "gap"]  # A gap never lengthens a group's forecast: one that fills the context is refused.
     for size, horizon in itertools.product(sizes, horizons):
         wide = pd.concat([df, *(df["target"].rename(f"target {number}") for number in range(1, size))], axis=1)
         yield {"df": wide, "prediction_length": horizon, "target": "all"}

@@ -219,6 +219,17 @@ def test_groups_of_any_size_within_the_limit_are_padded_to_a_warmed_program(toge
         assert_same(answer.result().forecast, pipe.predict_df(df, **keywords))
 
 
+def test_groups_are_warmed_up_for_a_model_whose_context_is_shorter_than_the_warm_ups_gap(monkeypatch):
+    seen = []
+    monkeypatch.setattr(programs.Programs, "compile_for", lambda self, examples: seen.extend(examples))
+    monkeypatch.setattr("aurora_jax.serving.queue.compile_regressions", lambda devices: None)
+    pipe = AuroraPipeline.from_pretrained(BACKBONES / "tiny_chronos2")
+    assert pipe.model.config.context < warm_up._GAP
+    with ForecastQueue(pipe, dataclasses.replace(LIMITS, max_group=4)) as queue:
+        queue.warm_up(text=False)
+    assert max(request.steps.stop for _, request in seen if len(request.series) == 4) == LIMITS.max_horizon
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["mini", *PORTED], ids=lambda source: Path(source).name)
 def test_every_model_gives_its_own_numbers_from_the_warmed_programs(source, monkeypatch):
