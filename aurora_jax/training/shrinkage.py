@@ -59,7 +59,7 @@ def judge(deciles: Callable[[float], Float[np.ndarray, "windows horizon deciles"
     by_period = (losses[0] - np.array(losses)) / (losses[0].mean() or 1)
     gains, periods = by_period.mean(axis=1), by_period.shape[1]
     errors = np.sqrt(periods * by_period.var(axis=1) + np.square(_USUAL_SPREAD * SHARES)) / periods
-    best, between = np.argmax(gains - errors), np.linspace(0, 1, 201)
+    best, between = np.nanargmax(gains - errors), np.linspace(0, 1, 201)  # A forecast that overflowed gives NaN.
     least = between[np.interp(between, SHARES, gains) >= gains[best] - errors[best]].min()
     allowed = max(misses[0] + _COVERAGE_DRIFT, _COVERAGE_SLACK) + np.maximum(gains, 0) ** 2
     share = min(least, SHARES[np.array(misses) <= allowed].max()) * held.season_share

@@ -29,6 +29,15 @@ def test_a_change_that_harms_or_does_nothing_is_dropped():
     assert share((0, 1), (1, 1)) == share((0, 1), (0, 1)) == 0
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("broken", [np.inf, np.nan])
+def test_a_share_whose_forecasts_are_not_finite_is_passed_over(broken):
+    def deciles(share):
+        return np.broadcast_to(norm.ppf(DECILES, 1 - share) + (broken if share == 1 else 0), (*NOISE.shape, 9))
+
+    assert 0.4 < judge(deciles, HeldBack(NOISE, np.ones(256), np.arange(256) % 8, 1.0)).share <= 0.5
+
+
 def test_a_change_that_overshoots_is_halved():
     assert share((1, 1), (-1, 1)) == pytest.approx(share((1, 1), (0, 1)) / 2, abs=0.01)
 
