@@ -104,7 +104,7 @@ def finetune(
 
     verdict = judge(deciles, validation.held_back(chosen)) if outcome.kept_step else None
     if verdict and verdict.share:
-        message = "kept step %d, and %.0f%% of its change: validation's quantile loss fell by %.1f%% (error %.1f%%)"
+        message = "kept step %d, and %.0f%% of its change: validation's loss fell by up to %.1f%% (error %.1f%%)"
         logger.info(message, outcome.kept_step, *(100 * number for number in verdict))
     else:
         logger.warning("no step beat %s clearly in validation, so its weights are kept", model.source)
