@@ -42,7 +42,10 @@ def use_compilation_cache() -> None:
 
 
 def compile_quickly() -> None:
-    """On a CPU, programs then compile four times as fast, and run half as fast. As above, existing settings stand."""
+    """Turn XLA's optimisations off. On a CPU, programs then compile four times as fast, and run half as fast.
+
+    It does nothing if JAX has been imported, or if either variable is set already.
+    """
     if "jax" not in sys.modules and not os.environ.keys() & {"JAX_DISABLE_MOST_OPTIMIZATIONS", "XLA_FLAGS"}:
         os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "true"
         # XLA passes over an extra option that it does not know, whereas an unknown flag would end the process.

@@ -98,7 +98,7 @@ class Batcher:
         return shape._replace(patches=min(shape.patches, request.patches + -request.patches % step))
 
     def takes(self, variant: Any, own: Any) -> bool:
-        """Whether a server may prepare a request for a shape of this variant, in place of its `own`."""
+        """Whether a request whose shape has the variant `own` may run in a server's program for `variant`."""
         return variant == own
 
     def row_size(self, shape: Shape, samples: int) -> int:

@@ -38,7 +38,10 @@ def _product_and_factors(x: Array, matrix: Array, axis: int) -> tuple[Array, tup
 
 
 def _product_gradients(axis: int, factors: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
-    """XLA's fast kernel cannot take a transposed left factor, so barriers have the least array transposed apart."""
+    """The matrix's gradient is `left.T @ right`, but XLA's fast kernel cannot take a transposed left factor.
+
+    So a barrier makes the transposition a step of its own. If it copies less, `(right.T @ left).T` is taken instead.
+    """
     x, matrix = factors
     left, right = (part.reshape(-1, part.shape[-1]) for part in ((cotangent, x) if axis else (x, cotangent)))
     if left.size <= right.size + matrix.size:

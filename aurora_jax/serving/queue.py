@@ -141,9 +141,8 @@ class ForecastQueue:
         return self._predict(df, prediction_length=horizon, **keywords)
 
     def _run_rows(self, model: Model, requests: Sequence[ForecastRequest], function: Function) -> Iterator[Finished]:
-        if (size := max((len(np.atleast_2d(one.values)) for one in requests), default=0)) > (
-            limit := self.limits.max_group
-        ):
+        size = max((len(np.atleast_2d(one.values)) for one in requests), default=0)
+        if size > (limit := self.limits.max_group):
             raise TooLargeError(f"A group has {size:,} targets and covariates; the limit is {limit:,}.")
         return self.scheduler.run(model, requests, function)
 

@@ -126,7 +126,7 @@ class Scheduler:
         return sum(len(one.requests) for one in self._waiting[program]) >= program.sizes[:2][-1]
 
     def _due(self, program: Program) -> float:
-        """When a program's rows should run. While the host is busy, waiting for more of them costs no throughput."""
+        """When a program's rows should run. They wait for more only while other forecasts are being prepared."""
         if not self._line or self._is_full(program):
             return self._waiting[program][0].since
         return min(self._waiting[program][0].since + _BATCH_WAIT, self._turn_due)
