@@ -133,7 +133,7 @@ class AuroraPipeline:
             past_covariates: Columns known only up to now. By default none, but Chronos-2 reads all other columns.
             quantile_levels: Any levels between 0 and 1.
             contributions: Add a `baseline`, and a column such as "effect: price" for each covariate and special day
-                that moved a forecast. They add up to `predictions`.
+                that moved a forecast. "effect: bounds" is what bounds then cut off. They add up to `predictions`.
             **options: The class lists them. `id_column`, `timestamp_column` and `target` default to `item_id`,
                 `timestamp` and `target`, or else are inferred.
 
