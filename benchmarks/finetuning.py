@@ -3,8 +3,9 @@
     python benchmarks/finetuning.py DATA mini-2 amazon/chronos-bolt-tiny
 
 The quantile loss and the MSE are scaled by each series' deviation, and given as changes from the starting model's. The
-tables are short on purpose: little data is where fine-tuning harms. A model may be a folder. With `--jobs`, so many
-processes fine-tune at once; on one GPU, set XLA_PYTHON_CLIENT_PREALLOCATE=false so that they can share it.
+tables are short on purpose: little data is where fine-tuning harms. `--cases ETTh2 Germany` are a year and two of hours.
+A model may be a folder. With `--jobs`, so many processes fine-tune at once; on one GPU, set
+XLA_PYTHON_CLIENT_PREALLOCATE=false so that they can share it.
 """
 
 import argparse
@@ -35,6 +36,10 @@ CASES = {
     "Exchange": ("ltsf/exchange_rate.csv", {"target": "all"}, 320, 320, 12),
     "ETTh1": ("ett/ETTh1.csv.gz", {"target": "all"}, 320, 320, 12),
 }
+LONG = {
+    "ETTh2": ("ett/ETTh2.csv.gz", {"target": "all"}, 8640, 2880, 24),
+    "Germany": ("epf/DE.csv.gz", {"target": "all"}, 17520, 8760, 24),
+}
 
 
 def scores(model, table, first, later, horizon):
@@ -53,7 +58,7 @@ def compare(source, data, name):
     """The changes in the quantile loss and the MSE, and the coverage before and after."""
     logging.basicConfig(format=f"{source}, {name}: %(message)s", force=True)
     (logger := logging.getLogger("aurora_jax.training.finetune")).setLevel(logging.INFO)
-    file, reading, first, later, horizon = CASES[name]
+    file, reading, first, later, horizon = (CASES | LONG)[name]
     df = pd.read_csv(data / file).head(None if "id_column" in reading else first + later)
     pipeline, table = AuroraPipeline.from_pretrained(source), to_series(df, **reading, report_unused=False)
     tuned = pipeline.fit([series.values[:first] for series in table], horizon, season=table[0].season)
@@ -67,7 +72,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("models", nargs="+")
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--cases", nargs="+", choices=CASES | LONG, default=list(CASES))
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     print("| Model | Data | Quantile loss | MSE | Coverage before | Coverage after |\n|---|---|--:|--:|--:|--:|")
