@@ -90,11 +90,11 @@ def host_cost(model: Model, frame: pd.DataFrame, workload: Workload, repeats: in
     with mock.patch.object(model.Batcher, "prepare", lambda *given: batches.append(prepare(*given)) or batches[-1]):
         forecast(frame[: BATCH_SIZE * workload.context])
     sent = sum(leaf.nbytes for leaf in jax.tree.leaves((batches[0].inputs, batches[0].decoder(workload.samples))))
-    for _ in range(repeats):
+    for _ in range(1 + repeats):
         start = time.thread_time()
         forecast(frame)
         times.append(time.thread_time() - start)
-    return 1e6 * min(times) / workload.series, sent / len(batches[0].loc) / 1e3
+    return 1e6 * statistics.median(times[1:]) / workload.series, sent / len(batches[0].loc) / 1e3
 
 
 def command_seconds(frame: pd.DataFrame, horizon: int) -> list[float]:
@@ -107,13 +107,13 @@ def command_seconds(frame: pd.DataFrame, horizon: int) -> list[float]:
         return [seconds(run), seconds(run)]
 
 
-def main(models: tuple[str, ...] = MODELS, series: int = 4096, repeats: int = 2, latency: bool = True) -> None:
+def main(models: tuple[str, ...] = MODELS, series: int = 4096, repeats: int = 5, latency: bool = True) -> None:
     """Time hourly series of 528 steps, with a horizon of 96.
 
     Args:
         models: Shipped names, folders or Hub ids; or base or sundial.
         series: In the table.
-        repeats: The quickest call counts.
+        repeats: The median call counts.
         latency: Also time whole calls of `mini-2` on one series, and the command.
     """
     workload = Workload(series)

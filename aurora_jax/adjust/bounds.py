@@ -116,8 +116,8 @@ def _clip(outputs: Outputs, low: np.ndarray, high: np.ndarray) -> None:
 
     A mean that lies beyond that average is of a skewed forecast, whose network already allows for the bound.
     """
-    values = outputs.values
-    rows = np.flatnonzero(((values.min(axis=1) < low[:, 0]) | (values.max(axis=1) > high[:, 0])).any(axis=1))
+    values, axes = outputs.values, (1, 2)
+    rows = np.flatnonzero((values.min(axes) < low.max(axes)) | (values.max(axes) > high.min(axes)))
     own, low, high = values[rows], low[rows], high[rows]
     if outputs.levels is not None:
         deciles = own[:, outputs.at(DECILES)]

@@ -10,6 +10,8 @@ from jaxtyping import Float, Int
 
 from aurora_jax.errors import AuroraError
 
+_CACHED_VALUES = 2**17  # samples that stay in the processor's cache while they are sorted
+
 
 class Interpolation(NamedTuple):
     """Quantiles as `x[base] + share * (x[high] - x[low])`, where `x` is a sorted NumPy or JAX array."""
@@ -50,11 +52,19 @@ def summarise(
     samples: Float[np.ndarray, "series samples horizon"], levels: Sequence[float]
 ) -> Float[np.ndarray, "series outputs horizon"]:
     """The samples' mean, and then their quantiles."""
-    ordered, count = np.sort(samples.swapaxes(1, 2).copy()).swapaxes(1, 2), samples.shape[1]
-    median = ordered[:, (count - 1) // 2 : count // 2 + 1].mean(axis=1, keepdims=True)
-    mean = median + (ordered - median).mean(axis=1, keepdims=True)  # exact if all are equal
-    quantiles = _among_samples(count, tuple(levels))(np.concatenate([ordered, median], axis=1))
-    return np.concatenate([mean, quantiles], axis=1)
+    blocks = np.array_split(samples, 1 + samples.size // _CACHED_VALUES)
+    return np.concatenate([_summarise_block(block, (*levels,)) for block in blocks])
+
+
+def _summarise_block(samples: np.ndarray, levels: tuple[float, ...]) -> np.ndarray:
+    series, count, horizon = samples.shape
+    ordered = np.empty((series, horizon, count + 1), samples.dtype)
+    draws = ordered[..., :-1]
+    draws[:] = samples.swapaxes(1, 2)
+    draws.sort()
+    ordered[..., -1] = (draws[..., (count - 1) // 2] + draws[..., count // 2]) / 2
+    mean = samples.mean(axis=1).clip(draws[..., 0], draws[..., -1])  # exact if all are equal
+    return np.concatenate([mean[:, None], _among_samples(count, levels)(ordered.swapaxes(1, 2))], axis=1)
 
 
 def normal_scores(levels: Sequence[float]) -> Float[np.ndarray, " levels"]:

@@ -55,8 +55,8 @@ class Result:
         _, wanted, horizon = self._values.shape
         for requests, prepared, outputs in batches:
             for rows in spans(len(requests)):
-                values = outputs[rows, ..., :wanted, :horizon].astype(np.float64)
-                values *= prepared.scale[rows, ..., None, None]
+                scaled = outputs[rows, ..., :wanted, :horizon]
+                values = np.multiply(scaled, prepared.scale[rows, ..., None, None], dtype=np.float64)
                 values += prepared.loc[rows, ..., None, None]
                 if not any(one.fills for one in requests[rows]):
                     self._values[[one.series for one in requests[rows]]] = values
