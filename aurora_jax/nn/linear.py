@@ -92,6 +92,19 @@ class LinearByLayer(struct.PyTreeNode):
         return apply
 
 
+def transposed_stacks(network: Any) -> Any:
+    """A copy for forecasts, with a `TransposedLinear` in place of each stack's `nnx.Linear`."""
+
+    def transpose(part: Any) -> Any:
+        if type(part) is not nnx.Linear or part.kernel.ndim != 3:
+            return part
+        new: Any = nnx.eval_shape(lambda: TransposedLinear(1, 1, nnx.Rngs(0), bias=part.use_bias))
+        new.weight, new.bias = nnx.Param(np.asarray(part.kernel.get_value()).swapaxes(1, 2).copy()), part.bias
+        return new
+
+    return jax.tree.map(transpose, network, is_leaf=lambda part: type(part) is nnx.Linear)
+
+
 def arrange_for_cpu(network: Any, matrix_dtype: str) -> Any:
     """A network for forecasts alone, whose linear maps' matrices have this type. In float32 no array is copied."""
 

@@ -14,6 +14,7 @@ from aurora_jax.inference.planning import Batcher, TrainingBatch
 from aurora_jax.inference.requests import ForecastRequest, Shape, cut_context, from_first_known
 from aurora_jax.models.flowstate import network as flowstate
 from aurora_jax.models.foreign import ForeignModel
+from aurora_jax.nn.linear import transposed_stacks
 from aurora_jax.nn.losses import known_mean, pinball
 from aurora_jax.seasons import COMMON_SEASONS, find_season, has_cycle
 
@@ -146,6 +147,9 @@ class FlowState(ForeignModel):
         states = jnp.take_along_axis(states, series.shape[1] - 1 + origins[..., None], axis=1)
         heads = network.decode(states, basis[:, :, None])[:, :, 0]
         return known_mean(pinball(heads, batch.target, network.config.levels), batch.target), {}
+
+    def forecasting_network(self, portable: bool = False) -> Any:
+        return transposed_stacks(self.network)
 
     @staticmethod
     def embed(network: Any, inputs: Any, shape: Shape) -> Float[Array, "rows states width"]:

@@ -89,7 +89,8 @@ def _recur(exponent: Array, inputs: Array) -> Array:
         return jax.lax.scan(lambda state, new: (factor * state + new,) * 2, jnp.zeros_like(inputs[0]), inputs)[1]
 
     chunks = jnp.pad(inputs, [(0, -len(inputs) % _CHUNK), (0, 0), (0, 0)]).reshape(-1, _CHUNK, *inputs.shape[1:])
-    powers = jnp.exp(jnp.arange(1, _CHUNK + 1)[:, None, None] * exponent)
+    # In a loop, or XLA would work their sines out again for every chunk.
+    powers = jax.lax.map(lambda count: jnp.exp(count * exponent), jnp.arange(1, _CHUNK + 1).reshape(-1, 1, 1))
     within = jax.vmap(run, (None, 0))(powers[0], chunks)
     carried = jnp.pad(run(powers[-1], within[:, -1])[:-1], [(1, 0), (0, 0), (0, 0)])
     return (within + powers * carried[:, None]).reshape(-1, *inputs.shape[1:])[: len(inputs)]
