@@ -8,6 +8,7 @@ example, from 512 steps to 24.
 
 import argparse
 import dataclasses
+import logging
 import statistics
 import time
 from pathlib import Path
@@ -46,9 +47,10 @@ def measure(model, dtype, windows, clock):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="+")
-    parser.add_argument("--series", type=int, nargs="+", default=[1, 16])
+    parser.add_argument("--series", type=int, nargs="+", default=[1, 64])
     parser.add_argument("--cpu-time", action="store_true", help="count CPU time, for one core of a busy machine")
     options = parser.parse_args()
+    logging.disable(logging.WARNING)
     clock = time.process_time if options.cpu_time else time.perf_counter
     windows = np.lib.stride_tricks.sliding_window_view(pd.read_csv(EXAMPLE)["users"].to_numpy(float), CONTEXT + HORIZON)
     print("| Model | Series | float32 (ms) | bfloat16 (ms) | Speed-up | Quantile loss |\n|---|--:|--:|--:|--:|--:|")

@@ -3,7 +3,7 @@
     python benchmarks/finetuning.py DATA mini-2 amazon/chronos-bolt-tiny
 
 The quantile loss and the MSE are scaled by each series' deviation, and given as changes from the starting model's. The
-tables are short on purpose: little data is where fine-tuning harms. `--cases ETTh2 Germany` are a year and two of hours.
+tables are short on purpose: little data is where fine-tuning harms. `--cases ETTh2 Germany` are long ones.
 A model may be a folder. With `--jobs`, so many processes fine-tune at once; on one GPU, set
 XLA_PYTHON_CLIENT_PREALLOCATE=false so that they can share it.
 """

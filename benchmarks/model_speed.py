@@ -3,9 +3,9 @@
     python benchmarks/model_speed.py chronos2 --peer ENV/bin/python
 
 ENV holds the package that `convert/record_backbones.py` names for the model. Each side runs on the CPU in a process of
-its own, in each of `--dtypes`, and is timed after a first call. Only Chronos takes a table; the other packages get ready
-arrays. A package gets the quickest of `--batch-sizes`. For bfloat16, Chronos converts its weights and the rest autocast.
-Sundial runs on the seeded weights that `convert/record_backbones.py sundial` writes.
+its own, in each of `--dtypes`, and is timed after a first call. Only Chronos takes a table; the other packages get
+ready arrays. A package gets the quickest of `--batch-sizes`. For bfloat16, Chronos converts its weights, and the others
+run under autocast. Sundial runs on the seeded weights that `convert/record_backbones.py sundial` writes.
 """
 
 import argparse
@@ -130,7 +130,7 @@ def main():
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[16, 64, 256])
     parser.add_argument("--seconds", type=float, default=4, help="how long to repeat each case")
     parser.add_argument("--cpu-time", action="store_true", help="count CPU time, for one core of a busy machine")
-    parser.add_argument("--side", choices=["ours", "peer"], help="time only this side in one dtype, and print its seconds")
+    parser.add_argument("--side", choices=["ours", "peer"], help="print this side's seconds in the first dtype")
     options = parser.parse_args()
     if options.side:
         return print(json.dumps(list(measure(options))))

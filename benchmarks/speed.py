@@ -52,6 +52,7 @@ def main(
     previous: Path | None = None,
     workloads: tuple[str, ...] = ("A", "B", "C", "48", "96"),
     seconds: float = 2.0,
+    dtype: Literal["float32", "bfloat16"] = "float32",
     accelerator: bool = False,
 ) -> None:
     """Run on whatever device JAX finds. Nothing else should be running.
@@ -63,6 +64,7 @@ def main(
         previous: A checkout of another release of this package.
         workloads: Names from speed_cases.py. Those that are numbers are for the small models and Chronos-2.
         seconds: Warm calls of each workload are repeated for this long. 0 makes one.
+        dtype: Of all sides. For bfloat16, Chronos converts its weights, and aurora-model runs under autocast.
         accelerator: Also time other precisions and `torch.compile`. All processes then compile side by side, which
             slows their first calls, and are timed in turn.
     """
@@ -71,7 +73,7 @@ def main(
     def add(label: str, model: Any, python: Any = sys.executable, root: Any = HERE.parent, **options: Any) -> None:
         names = [name for name in workloads if name.isdigit() != isinstance(model, Path)]
         names = [name for name in names if name != "training" or not (options or root == previous)]
-        settings = {"model": str(model), "workloads": names, "seconds": seconds, "options": options}
+        settings = {"model": str(model), "workloads": names, "seconds": seconds, "options": {"dtype": dtype} | options}
         if python and root:
             workers.append(Worker(label, python, root, settings))
 

@@ -30,7 +30,7 @@ def generate(model: Any, workload: Workload) -> None:
     """One forecast, from NumPy to NumPy."""
     arrays = {"inputs": workload.values(), **workload.tokens()}
     sizes = {"max_output_length": workload.horizon, "num_samples": workload.samples, "inference_token_len": 48}
-    model.generate(**on_device(arrays), **sizes).cpu().numpy()
+    model.generate(**on_device(arrays), **sizes).float().cpu().numpy()
 
 
 def trainer(model: Any, workload: Workload) -> Callable[[], None]:
@@ -75,17 +75,19 @@ def on_device(arrays: dict[str, Any]) -> dict[str, torch.Tensor]:
     return {name: torch.from_numpy(array).to(DEVICE) for name, array in arrays.items()}
 
 
-def main(model: str, workloads: list[str], options: dict[str, bool], **_: Any) -> None:
+def main(model: str, workloads: list[str], options: dict[str, Any], **_: Any) -> None:
+    dtype = getattr(torch, options.pop("dtype"))
     if "chronos" in model:
         from chronos import BaseChronosPipeline
 
-        pipeline = BaseChronosPipeline.from_pretrained(model, device_map=DEVICE)
+        pipeline = BaseChronosPipeline.from_pretrained(model, device_map=DEVICE, dtype=dtype)
         sizes = {name: best_batch_size(pipeline, WORKLOADS[name]) for name in workloads}
         record({name: functools.partial(quantiles, pipeline, WORKLOADS[name], sizes[name]) for name in workloads})
         return
     network = load_aurora(Path(model), **options)
     calls = {name: functools.partial(generate, network, WORKLOADS[name]) for name in workloads}
-    record(calls | ({"training": trainer(network, WORKLOADS["training"])} if "training" in calls else {}))
+    with torch.autocast(DEVICE, torch.bfloat16, enabled=dtype == torch.bfloat16):
+        record(calls | ({"training": trainer(network, WORKLOADS["training"])} if "training" in calls else {}))
 
 
 if __name__ == "__main__":
