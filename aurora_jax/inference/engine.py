@@ -23,7 +23,7 @@ Precision = Literal["highest", "high", "default"]
 FlowSteps = Annotated[int, Range(at_least=2, at_most=1000)]
 
 # Values in one device's widest activations: what a CPU's cache holds, and enough to keep an accelerator busy.
-CPU_VALUES = 2**20
+CPU_VALUES = 2**21
 ACCELERATOR_VALUES = 2**27
 
 
