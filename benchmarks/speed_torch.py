@@ -60,13 +60,12 @@ def quantiles(pipeline: Any, workload: Workload, batch_size: int) -> None:
 
 
 def best_batch_size(pipeline: Any, workload: Workload) -> int:
-    """The quickest of a few, on some of the series."""
+    """The quickest of a few, on some of the series. A size's first call is slow, so each gets three."""
     some = workload._replace(series=min(workload.series, 2048 if DEVICE == "cuda" else -(-workload.series // 8)))
     sizes = (256, 2048) if DEVICE == "cuda" else (8, 32, 64, 256)
-    quantiles(pipeline, some._replace(series=8), 8)
     return min(
         (one for one in sizes if one <= max(some.series, sizes[0])),
-        key=lambda one: seconds(lambda: quantiles(pipeline, some, one)),
+        key=lambda one: min(seconds(lambda: quantiles(pipeline, some, one)) for _ in range(3)),
     )
 
 
