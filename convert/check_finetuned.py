@@ -1,10 +1,10 @@
 """Fine-tune tiny checkpoints here, have their makers' packages load the saved folders, and compare the forecasts.
 
-    python convert/check_finetuned.py bolt chronos2 flowstate timesfm --peer ENV/bin/python
+    python convert/check_finetuned.py bolt chronos2 flowstate timesfm lora --peer ENV/bin/python
 
-ENV holds the packages that `record_backbones.py` names. `lora` goes the other way: Chronos-2's own `fit` writes a LoRA
-folder, which needs peft. Differences are shares of the input's deviation. This exits with 1 if one is above 1e-4, or if
-tuning did not move the forecast a hundred times as far.
+ENV holds the packages that `record_backbones.py` names, so `sundial` needs its own. `lora` goes the other way:
+Chronos-2's own `fit` writes a LoRA folder, which needs peft. Differences are shares of the input's deviation. This
+exits with 1 if one is above 1e-4, or if tuning moved the forecast by less than 1e-2.
 """
 
 import argparse
@@ -15,11 +15,12 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from backbone_cases import BOLT, DECILES, SAMPLES, histories, noise, source
+from backbone_cases import BOLT, DECILES, SAMPLES, noise, source
 
 FIRST = {name: source(name, "tiny") for name in ("chronos2", "flowstate", "timesfm", "sundial")}
 FIRST |= {"bolt": BOLT, "lora": FIRST["chronos2"]}
-SERIES, CONTEXT, HORIZON, SEASON = histories("tiny", 1)[-1], 64, 10, 24
+SERIES = 10 + np.sin(np.arange(400) * np.pi / 4) + 0.2 * np.random.default_rng(0).normal(size=400)
+CONTEXT, HORIZON, SEASON = 64, 10, 24
 
 
 def our_forecast(name, folder):
