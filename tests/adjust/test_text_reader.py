@@ -110,6 +110,13 @@ def test_amounts_levels_and_rates_are_not_guessed(words):
         stated_factor(words, set(range(len(words))), True)
 
 
+@pytest.mark.parametrize(("words", "rising"), [("-10%", True), ("+10%", False)])
+def test_a_sign_is_never_overruled(words, rising):
+    with pytest.raises(UnreadableError, match="sign"):
+        stated_factor(words, set(range(len(words))), rising)
+    assert stated_factor(words, set(range(len(words))), not rising) == pytest.approx(1 + float(words[:-1]) / 100)
+
+
 @pytest.mark.parametrize(
     ("time", "first", "last"),
     [
@@ -518,10 +525,33 @@ def test_the_validation_cases(pipe):
 @pytest.mark.hub
 @pytest.mark.slow
 def test_planners_notes_act_rightly_or_warn():
-    verdicts = cases.planners_notes(VALUES)["verdict"]
-    assert verdicts.isin(["wrong", "guessed"]).sum() <= 2
+    verdicts = cases.planners_notes("validation", VALUES)["verdict"]
+    assert verdicts.isin(["wrong", "guessed"]).mean() <= 0.01
     assert not (verdicts == "silent").any()
-    assert (verdicts == "right").sum() >= 50
+    assert (verdicts == "right").sum() >= 95
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize(
+    "note",
+    [
+        "York stops trading for good after close on 5 April. Zero from 6 April.",
+        "Anniversary sale at York on Sat 5 April. We're expecting triple the usual sales.",
+        "Sales will be up 6% at Leeds and 11% at York on 22-23 March.",
+        "Leeds shut Sunday 16 March, York shut Sunday 23 March.",
+        "Fcst adj: +3% all stores, 20-31 Mar. Reason: price match campaign.",
+        "The pharmacy next to Leeds is closing on 28 March.",
+        "The refit will cost us around 25% of sales while it's on.",
+        "Take 3% off everything from tomorrow onwards.",
+        "No closure on 18 March after all.",
+        "The closure planned for 20 March is off. We trade as usual.",
+    ],
+)
+def test_a_note_whose_place_time_or_subject_is_unclear_warns_and_does_not_act(pipe, note, caplog):
+    frame = pd.DataFrame({"date": pd.date_range(end=WEDNESDAY, periods=len(VALUES)), "sales": VALUES})
+    frame = pd.concat([frame.assign(store=store) for store in ("Leeds", "York")])
+    assert not read_effects(pipe.model.reader, to_series(frame, text=note).histories(), 28)[1]
+    assert "changes nothing" in caplog.text
 
 
 @pytest.mark.hub

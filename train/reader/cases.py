@@ -91,13 +91,13 @@ def verdict(case: Case, ratio: np.ndarray) -> str:
     return "right" if sized.all() and starts and abs(len(moved) - length) <= max(1, length / 5) else "wrong"
 
 
-def planners_notes(values: np.ndarray) -> pd.DataFrame:
-    """The verdict on each note of cases/notes.txt, which must hold to within 0.02 at each step of both stores.
+def planners_notes(split: str, values: np.ndarray) -> pd.DataFrame:
+    """The verdict on each of a split's notes, which must hold to within 0.02 at each step of both stores.
 
     A note is "right" if it acts as labelled, and "wrong" if it acts in any other way, or "guessed" if it does so only
     by sizes that it reports as guesses. One that does not act is "warned" of, "silent", or mentions "no change".
     """
-    lines = (Path(__file__).parent / "cases/notes.txt").read_text().splitlines()
+    lines = (Path(__file__).parent / f"cases/notes_{split}.txt").read_text().splitlines()
     days = pd.date_range(end=_NOTES_END, periods=len(values))
     frame = pd.concat(pd.DataFrame({"store": store, "date": days, "sales": values}) for store in _STORES)
     rows = []

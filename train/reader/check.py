@@ -118,7 +118,7 @@ def main(
 
     Args:
         model: An Aurora source.
-        split: Which file of cases to use.
+        split: Which files of cases to use.
         prose: A file with an irrelevant text on each line, such as gensim's test/test_data/lee_background.cor.
         timemmd: The folder of Time-MMD's files.
     """
@@ -128,7 +128,7 @@ def main(
     headline, rest = found[: len(cases.HEADLINE)], found[len(cases.HEADLINE) :]
     tables = [headline, pd.crosstab(rest["group"], rest["verdict"]), rest[rest["verdict"] != "right"]]
     print(*(table.round(2).to_string() for table in tables), sep="\n\n", flush=True)
-    notes = cases.planners_notes(daily_rentals())
+    notes = cases.planners_notes(split, daily_rentals())
     print(notes["verdict"].value_counts(), notes[notes["verdict"].isin(cases.FAULTS)].to_string(), sep="\n", flush=True)
     if prose:
         print(on_prose(forecaster, prose).round(2).to_string(), flush=True)

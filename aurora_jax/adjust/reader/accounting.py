@@ -39,6 +39,8 @@ _NEGATION = (
 _MARK = re.compile(rf"(?<!\w)(?:{_TIME}|{_NUMBER}|{_NEGATION})(?!\w)|\w+\?")
 _PLACE = re.compile(r"\b(?:[Ii]n|[Aa]t|near|outside|across) (?:the |our )?([A-Z][a-z]+)|\b[a-z]+ ([A-HJ-Z])\b")
 _ALL_BUT = re.compile(r"\b(?:every|any|all\b|none)\w* (?:\w+ )?but\b", re.IGNORECASE)  # Clauses are cut at "but".
+_UNDATED = re.compile(r"\b(?:when|once|while|during)\b")  # Without a time, the change would begin now and never end.
+_TAKE_OFF = re.compile(r"^(?:take|knock|shave)\b")  # "Take 5% off" may be said of prices or of the forecast.
 _USED = "\0"
 _ONLY = re.compile(rf"only (?=(?:be |on |a )*{_USED})|(?<={_USED}) only")
 
@@ -63,6 +65,23 @@ def unaccounted(
     return list(dict.fromkeys(map(str.lower, found)))
 
 
+def lacking(events: Sequence[Statement], ids: frozenset[str]) -> str | None:
+    """What is unclear if one of a note's events lacks a time or a place, and might share another's."""
+    changes = [one for one in events if one.kind != "steady"]
+    timed = any(one.time for one in changes if one.kind not in ("zero", "closed"))  # Nothing else happens in a closure.
+    placed = [one for one in changes if named_ids(f"{one.owner} {one.subject}", ids)]
+    for one in changes:
+        if timed and not one.time:
+            return f"when {one.clause!r} holds"
+        if placed and one not in placed:
+            return f"where {one.clause!r} holds"
+        # As in "Leeds shuts on Monday, York on Friday"
+        between = "".join(_USED if index in one.timed | one.size else letter for index, letter in enumerate(one.clause))
+        if len({frozenset(named) for part in between.split(_USED) if (named := named_ids(part, ids))}) > 1:
+            return f"which part of {one.clause!r} belongs to which place"
+    return None
+
+
 @functools.lru_cache(maxsize=4096)
 def _left_over(statement: Statement, acts: bool, timed: bool) -> tuple[list[str], list[str]]:
     """The numbers, times and negations that a statement does not use, and all of its unused words."""
@@ -75,6 +94,11 @@ def _left_over(statement: Statement, acts: bool, timed: bool) -> tuple[list[str]
         rest = _ONLY.sub("", SAME_TIME.sub("", rest))
     if kind == "steady":  # A denial is made of negations.
         rest = re.sub(rf"\b(?:{_NEGATION})\b", "", rest)
-    elif kind in ("zero", "closed"):  # As in "no sales" and "we won't open"
+    elif kind in ("zero", "closed") and not re.search("clos|shut", clause):  # "We won't open", but not "no closure"
         rest = re.sub(rf"\b(?:{_NO}|zero|0)\b", "", rest, count=1)
-    return [mark.strip(f".,:;()!{_USED}") for mark in _MARK.findall(rest)], words(re.sub(r"\ba (?=\w)", "", rest))
+    marks = _MARK.findall(rest)
+    if acts and not statement.time:
+        marks += _UNDATED.findall(rest)
+    if kind == "promotion":
+        marks += _TAKE_OFF.findall(rest)
+    return [mark.strip(f".,:;()!{_USED}") for mark in marks], words(re.sub(r"\ba (?=\w)", "", rest))

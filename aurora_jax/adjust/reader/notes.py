@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from aurora_jax.adjust.reader.accounting import unaccounted
+from aurora_jax.adjust.reader.accounting import lacking, unaccounted
 from aurora_jax.adjust.reader.days import Moment
 from aurora_jax.adjust.reader.measures import is_date_of_change, stays_changed
 from aurora_jax.adjust.reader.periods import find_periods
@@ -87,7 +87,8 @@ def _events(
             if new.statement.kind != "steady":
                 changes.append(new)
             elif not (denied := [one for one in changes if one.relation == new.relation]):
-                found.append(PassedOver(new.statement.clause, "it denies a change that is not planned", len(own) == 1))
+                idle = all(one.statement.kind == "steady" for one in own)
+                found.append(PassedOver(new.statement.clause, "it denies a change that is not planned", idle))
             else:
                 for one in denied:
                     one.periods[:] = _without(one.periods, new.periods)
@@ -105,7 +106,7 @@ def _read(
     note: str, statements: list[Statement], relations: Mapping[Statement, Relation], timeline: Timeline, moment: Moment
 ) -> tuple[list[_Change], list[PassedOver]]:
     """A note's changes to the series, and those to other things. Raises a ValueError unless it is wholly understood."""
-    about, changes, others, events = timeline.about, list[_Change](), [], []
+    about, changes, others, events, doubtful = timeline.about, list[_Change](), [], [], []
     for one in filter(relations.__contains__, statements):
         relation = relations[one]
         if size := _size(one, relation, timeline):
@@ -122,11 +123,16 @@ def _read(
             others.append(PassedOver(one.clause, "it is about another series", warn=False))
         elif one.kind != "steady" and (subject := f"{one.owner} {one.subject}".strip()):
             others.append(PassedOver(one.clause, f"{subject!r} need not be the series {about.target or about.id!r}"))
+            doubtful.append(one)
+            continue
         else:
             continue
         events.append(one)
+    events = events or doubtful  # Beside an event, a change that may be the series' own is not accounted for.
     if left := unaccounted(note, statements, events, about.ids):
         raise UnreadableError(f"{', '.join(map(repr, left[:8]))} {'was' if len(left) == 1 else 'were'} not understood")
+    if changes and (loose := lacking(events, about.ids)):
+        raise UnreadableError(f"it is not clear {loose}")
     if not events:
         raise UnreadableError("no change was recognised in it")
     return changes, others

@@ -76,6 +76,8 @@ def stated_factor(clause: str, marked: Set[int], rising: bool) -> float | None:
     else:
         share = mean(number(one) for one in (match["low"], match["percent"]) if one) / 100
     before, after = clause[: match.start()], clause[match.end() :]
+    if before.endswith("-" if rising else "+"):
+        raise UnreadableError("the sign of its size was not understood")
     if _OF_NORMAL.match(after) and not _TAKEN.search(before) and rising == (share > 1):
         return share
     if _LEVEL.search(before) or (after.startswith(" of ") and re.search(r"\b(?:be|at|only) $", before)):

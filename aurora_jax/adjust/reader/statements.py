@@ -35,10 +35,11 @@ _PRONOUNS = ("it", "they", "this", "that", "these", "ours")
 _BEFORE_VERB = re.compile(r"\b(?!there\b)(\w+) (?:will|should|(?:is|are) \w+ to) (?!\w+ (?:to |in )?an? )")
 _PLACE = re.compile(r" (?:in|at) (?!the |an? |our |both |all |total|least|most)([^\W\d]+)\b")
 SAME_TIME = re.compile(
-    r"\b(?:(?:that|those|these|the same) (?:day|week|weekend|month|date)s?|during th\w+ (?:period|time))\b"
+    r"\b(?:(?:that|those|these|the same) (?:day|week|weekend|month|date)s?|during th\w+ (?:period|time)"
+    r"|(?:on|for) the day(?! (?:after|before|of)))\b"
 )
-_OWN_WORDS = stems("""the a our my this all in at for of to store shop branch site region item location outlet town city
-company firm chain business network centre center council management team""")
+_OWN_WORDS = stems("""the a our my this all both and in at for of to store shop branch site region item location outlet
+town city company firm chain business network centre center council management team""")
 
 
 class Statement(NamedTuple):
@@ -213,9 +214,9 @@ def _names(about: Background) -> list[str]:
 
 def _owners(statement: Statement, about: Background) -> list[str]:
     """The words of its owner that need not be the series' own. An empty one stands for another series of the table."""
-    if named := named_ids(f"{statement.owner} {statement.subject}", about.ids):
-        return [] if about.id in named else [""]
-    own = _OWN_WORDS | stems(f"{about.target} {about.id}")
+    if (named := named_ids(f"{statement.owner} {statement.subject}", about.ids)) and about.id not in named:
+        return [""]
+    own = _OWN_WORDS | stems(" ".join([about.target, about.id, *named]))
     return [word for word in words(statement.owner) if stems(word) - own]
 
 
