@@ -5,6 +5,7 @@ updates (automatic relevance determination), so a group that explains nothing is
 """
 
 import functools
+import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from contextvars import ContextVar
@@ -16,6 +17,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 from aurora_jax.adjust.features import Features, Frame, background
 from aurora_jax.inference.arrays import round_up
@@ -33,6 +35,7 @@ _RIDGE = 3e-5  # keeps collinear columns solvable in float32
 _LEAST_WEIGHT = 0.4  # of an old row
 _LAGS = 6
 _ACCELERATOR_BATCH = 32
+_SOLVING = threading.Lock()  # The limit on BLAS's threads is the whole process's, so calls restore it in turn.
 
 
 def padded_shape(columns: int, rows: int) -> tuple[int, int]:
@@ -109,16 +112,21 @@ class _Inputs(NamedTuple):
 
 def regress(problems: Sequence[Problem], devices: Sequence[Any] | None = None) -> list[Fit]:
     """Solve the problems, those of one shape together. No result depends on another problem."""
+    if not problems:
+        return []
     engine = _engine(devices and tuple(devices))
     size = len(engine.devices) * (1 if engine.devices[0].platform == "cpu" else _ACCELERATOR_BATCH)
     prepared, by_shape, running = [*map(_prepare, problems)], defaultdict(list), []
     for number, problem in enumerate(problems):
         by_shape[problem.design.padded.shape].append(number)
-    for numbers in by_shape.values():
-        for first in range(0, len(numbers), size):
-            rows = [prepared[number][0] for number in np.resize(numbers[first : first + size], size)]
-            batch = _Inputs(*(np.stack(part) if size > 1 else part[0][None] for part in zip(*rows, strict=True)))
-            running.append((numbers[first : first + size], engine.run(_solve_rows, batch)))
+    # BLAS's threads spin while they wait for each other, which on a busy machine makes a solve ten times as slow.
+    with _SOLVING, _thread_pools().limit(limits=1, user_api="blas"):
+        for numbers in by_shape.values():
+            for first in range(0, len(numbers), size):
+                rows = [prepared[number][0] for number in np.resize(numbers[first : first + size], size)]
+                batch = _Inputs(*(np.stack(part) if size > 1 else part[0][None] for part in zip(*rows, strict=True)))
+                running.append((numbers[first : first + size], engine.run(_solve_rows, batch)))
+        jax.block_until_ready(running)
     fits = {}
     for numbers, results in running:
         for number, slopes, covariance, evidence in zip(numbers, *map(np.asarray, results), strict=False):
@@ -128,6 +136,13 @@ def regress(problems: Sequence[Problem], devices: Sequence[Any] | None = None) -
             evidence = np.bincount(test, evidence[own])[test]
             fits[number] = Fit(means + unit * slopes[own], unit**2 * covariance[own, own], evidence)
     return [fits[number] for number in range(len(problems))]
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  JAX calls its LAPACK, and the controller sees only what has been loaded.
+
+    return ThreadpoolController()
 
 
 @functools.cache
