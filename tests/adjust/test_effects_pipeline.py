@@ -5,10 +5,12 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+import threadpoolctl
 
 from aurora_jax import AuroraError, AuroraPipeline
 from aurora_jax.adjust.protocol import average
 from aurora_jax.cli import main
+from aurora_jax.inference.engine import Engine
 from aurora_jax.plotting.explanation import plot_explanation
 
 HORIZON = 14
@@ -36,6 +38,22 @@ def test_contributions_add_up_to_a_right_forecast(pipe, shop):
     np.testing.assert_allclose(result.filter(regex="^effect: |^baseline").sum(axis=1), result["predictions"])
     assert np.flatnonzero(result["effect: day 1 of the month"]).tolist() == [8] and np.ptp(result["baseline"]) < 15
     assert result.attrs["effects"] == [{"series": "sales", "used": ("$price", "day 1 of the month")}]
+
+
+def test_the_regression_runs_on_one_blas_thread_and_leaves_the_callers_setting(pipe, shop, monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"}
+
+    def watched(*arguments):
+        seen.append(threads())
+        return run(*arguments)
+
+    pipe.predict_df(**shop[1], prediction_length=HORIZON)  # loads the libraries
+    run, seen = Engine.run, []
+    monkeypatch.setattr(Engine, "run", watched)
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        pipe.predict_df(**shop[1], prediction_length=HORIZON)
+        assert seen[0] == {1} and threads() == {2}
 
 
 def test_what_a_bound_cuts_off_is_its_own_contribution(pipe, shop):
