@@ -90,7 +90,8 @@ def monthly(
 ) -> Calendar:
     """Some `days` of each `every`-th month. Day 31 is the month's end; `roll` moves weekend dates to a weekday."""
     months = (phase + np.arange(0, math.lcm(every, _GREGORIAN_CYCLE) + 1, every)).astype("datetime64[M]")[:, None]
-    dates = np.minimum(months.astype("datetime64[D]") + np.array(days) - 1, (months + 1).astype("datetime64[D]") - 1)
+    day, month = np.timedelta64(1, "D"), np.timedelta64(1, "M")
+    dates = np.minimum(months + np.array(days) * day, months + month) - day
     dates = np.append(dates[:-1], dates[-1, 0])
     ticks = (np.busday_offset(dates, 0, roll=roll) if roll else dates).astype(np.int64) * DAY + time
     if len(days) > 1:
