@@ -29,5 +29,11 @@ stage faults "model.init=$work/opened/model" "${general[@]}" run.batch_size=48 r
     'data.buckets=[{ context = 10, future = 4, weight = 35, batch_factor = 3 }, { context = 64, future = 6, weight = 65 }]' \
     "$rare={ any = 20, daily = 80, weekly = 40, monthly = 30, unseasonal = 40 }" data.mixture.distortions.error_codes=0.12 \
     optimizer.learning_rate=1.5e-4 optimizer.warmup_steps=20 optimizer.ema_decay=0.99
-gate final "$work/faults/model" data.augment=false
+gate steady "$work/faults/model" data.augment=false
+stage long "model.init=$work/steady/model" "${general[@]}" run.batch_size=128 run.steps=7860 run.dtype=mixed \
+    'data.buckets=[{ context = 12, future = 3, weight = 25, batch_factor = 3 }, { context = 32, future = 6, weight = 35, batch_factor = 2 },
+        { context = 64, future = 16, weight = 28 }, { context = 128, future = 8, weight = 12 }]' \
+    "$rare={ any = 10, daily = 44, weekly = 24, monthly = 18, unseasonal = 24 }" data.mixture.distortions.error_codes=0.09 \
+    optimizer.learning_rate=2e-4 optimizer.warmup_steps=100 optimizer.decay_fraction=1
+gate final "$work/long/model" data.augment=false
 python "$(dirname "$0")/ship.py" "$work/final/model" "$work/mini-2"

@@ -81,6 +81,21 @@ def test_wild_values_count_about_as_little_as_missing_ones(pipe, rng, places, va
         assert spoiled[column].sum() == pytest.approx(missing[column].sum(), rel=0.1 if 398 in places else 0.03)
 
 
+@pytest.mark.parametrize("length", [18, 20, 21, 30, 40, 41])
+@pytest.mark.parametrize(("places", "value"), [([-1], 99_999), ([-1], -9999), ([3], 99_999), ([-2, -1], 99_999)])
+def test_wild_values_leave_the_median_of_a_short_history(pipe, rng, length, places, value):
+    values = rng.normal(100, 5, length)
+    values[places] = value
+    assert forecast(pipe, values, 12, "MS")["predictions"].mean() == pytest.approx(100, rel=0.15)
+
+
+@pytest.mark.parametrize(("noise", "peak"), [(5, 400), (5, 1000), (1, 400), (0, 400)])
+def test_a_month_that_peaked_twice_peaks_again(pipe, rng, noise, peak):
+    values = rng.normal(100, noise, 24)
+    values[10::12] = peak
+    assert pipe.predict_quantiles(values, 12, [0.5], freq="MS")[0][0, 10, 0] == pytest.approx(peak, rel=0.25)
+
+
 @pytest.mark.parametrize("share", [0.05, 0.3, 0.6])
 def test_an_unfinished_last_day_leaves_the_coming_weeks(pipe, rng, share):
     sales = 1000 * np.resize(WEEK, 428) * rng.normal(1, 0.05, 428)

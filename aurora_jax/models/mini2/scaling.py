@@ -16,7 +16,8 @@ from aurora_jax.nn.period_image import PeriodImage
 
 Values = Float[np.ndarray, "rows time"]
 
-_DAMPED = 8, 60  # times the largest other distance from the median: where damping begins, and where it is complete
+_WILD = 50.0  # times the third largest distance from the median. A lower cap would flatten a peak that was seen twice.
+_LEAST_STEPS = 8  # Among fewer, the third largest distance may be tiny by chance.
 
 
 class RobustDecoder(Decoder):
@@ -69,9 +70,9 @@ class RobustBatch:
 
     def _fit(self, values: Values, rows: list[int], length: int) -> Values:
         """Find these rows' location and scale, and return them in the network's units."""
-        self.loc[rows], capped, whole = location_and_distances(values, length)
+        self.loc[rows], capped, whole = location_and_distances(values, length, _WILD)
         self.scale[rows] = np.where(capped > 0, capped, whole / 10)  # Rare events are all among the outliers.
-        return _damp_last(self._squash(values, rows))
+        return self._squash(values, rows)
 
     def _squash(self, values: Values, rows: list[int]) -> Values:
         scaled, scale = values - self.loc[rows, None], self.scale[rows, None]
@@ -88,19 +89,12 @@ class RobustBatch:
         return x.reshape(len(x), -1, length).take(steps, axis=-1, mode="wrap")
 
 
-def _damp_last(x: Values) -> Values:
-    """Move a last value that dwarfs all the others toward the median, in place, and gradually as it grows.
+def location_and_distances(values: Values, patch_length: int, wild: float) -> tuple[Float[np.ndarray, " rows"], ...]:
+    """The median of the last two patches, and the mean distance from it: with outliers capped, and without.
 
-    The network learns to pass over a wild value once ordinary ones follow it, but not reliably before that.
+    The cap is four times the 95th percentile. In a short history that may itself be an outlier, so the cap is also
+    at most `wild` times the third largest distance.
     """
-    others = np.fmax.reduce(np.abs(x[:, :-1]), axis=1, initial=0)
-    excess = np.where(others > 0, np.abs(x[:, -1]) - np.maximum(others, 1), 0)  # about the log of their ratio
-    x[:, -1] *= np.interp(excess, np.log(_DAMPED), [1, 0])
-    return x
-
-
-def location_and_distances(values: Values, patch_length: int) -> tuple[Float[np.ndarray, " rows"], ...]:
-    """The median of the last two patches, and the mean distance from it: with outliers capped, and without."""
     rows, known = np.arange(len(values)), values == values
     count, wanted = np.maximum(known.sum(axis=1, dtype=np.int32), 1), max(2 * patch_length, 8)
     recent, latest = values[:, -wanted:], np.minimum(count, wanted)
@@ -115,7 +109,9 @@ def location_and_distances(values: Values, patch_length: int) -> tuple[Float[np.
     unit = distance.max(axis=1)
     distance /= np.where(unit > 0, unit, 1)[:, None]
     ranks, farthest = (0.95 * count).astype(int) - count, distance.astype(np.float32)
-    farthest.partition(ranks.min())
-    cap = 4 * np.sort(farthest[:, ranks.min() :])[rows, ranks]
+    farthest.partition(first := max(min(ranks.min(), -3), -values.shape[1]))
+    farthest = np.sort(farthest[:, first:])
+    third = farthest[:, -3:][:, 0]
+    cap = np.minimum(4 * farthest[rows, ranks], wild * np.where((third > 0) & (count >= _LEAST_STEPS), third, np.inf))
     total, capped = distance.sum(axis=1), np.minimum(distance, cap[:, None], out=distance).sum(axis=1)
     return loc, capped / count * unit, total / count * unit

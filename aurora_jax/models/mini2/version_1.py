@@ -61,7 +61,7 @@ class FirstBatch(RobustBatch):
         return x
 
     def _fit_plainly(self, values: Values, rows: list[int], length: int) -> Values:
-        self.loc[rows], capped, whole = location_and_distances(values, length)
+        self.loc[rows], capped, whole = location_and_distances(values, length, wild=np.inf)
         self.scale[rows] = np.maximum(capped, whole / 10)
         return self._squash(values, rows)
 
